@@ -1,0 +1,43 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/source"
+)
+
+// serverFlags say how to reach a Remit server.
+type serverFlags struct {
+	address, tokenFile, caFile string
+}
+
+func (f *serverFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.address, "server", "", "`URL` of the Remit server")
+	flags.StringVar(&f.tokenFile, "token-file", "", "`file` that holds the server's token (or set REMIT_TOKEN)")
+	flags.StringVar(&f.caFile, "ca-file", "", "PEM `file` of the authority behind the server's TLS certificate (default: the system's)")
+}
+
+func (f *serverFlags) connect() (*source.Connection, error) {
+	if f.address == "" {
+		return nil, diag.WithHint(errors.New("no server given"), "pass --server URL, or set REMIT_SERVER")
+	}
+	token, err := readSecret("REMIT_TOKEN", f.tokenFile)
+	if err != nil {
+		return nil, fmt.Errorf("reading the token: %w", err)
+	}
+	var authorities []byte
+	if f.caFile != "" {
+		text, err := readSmallFile(f.caFile)
+		if err != nil {
+			return nil, fmt.Errorf("reading the CA file: %w", err)
+		}
+		// Never nil: an empty file must not mean the system's authorities.
+		authorities = append(text, '\n')
+	}
+	return source.Connect(f.address, token, authorities)
+}
