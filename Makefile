@@ -1,0 +1,52 @@
+export CGO_ENABLED := 0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LISTEN ?= 127.0.0.1:8080
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+LINT_TOOLS := golangci-lint regal actionlint
+E2E_TOOLS := opa helm flux kustomize kubectl kube-apiserver kube-controller-manager etcd gitea postgres initdb conftest
+# Only packages with tagged tests, so that the others do not run a second time.
+E2E_PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' .)))
+
+.PHONY: build run test lint e2e tools dist clean help
+
+build: ## Build bin/remit
+	@echo "building bin/remit (the first build takes a few minutes)"
+	@go build -ldflags '-X main.releaseVersion=$(VERSION)' -o bin/remit ./cmd/remit
+
+run: build ## Serve rego/ on loopback with a development key
+	@test -f .dev/signing.key || bin/remit keygen --out .dev
+	@echo
+	@echo "Serving rego/ on http://$(LISTEN). In another terminal, try:"
+	@echo
+	@echo "  export REMIT_SERVER=http://$(LISTEN) REMIT_TRUST=.dev/signing.pub"
+	@echo "  bin/remit check test/gitops/plain"
+	@echo "  bin/remit rules"
+	@echo
+	@echo "Then edit a rule under rego/ and check again. Ctrl-C stops the server."
+	@echo
+	@exec bin/remit serve --policy rego --key .dev/signing.key --data .dev/data --listen $(LISTEN) --anonymous-read
+
+test: ## Run the tests that need only Go and git
+	go test -timeout 30m $(TESTFLAGS) ./...
+
+lint: ## Lint the Go, the Rego and the workflow templates
+	scripts/with-tools golangci-lint -- golangci-lint run
+	scripts/with-tools regal -- regal lint rego
+	scripts/with-tools actionlint -- actionlint deploy/ci/github-*.y*ml
+
+e2e: ## Run the tests against real programs, installing those that are missing
+	scripts/with-tools $(E2E_TOOLS) -- go test -tags e2e -count 1 -p 1 -timeout 60m $(TESTFLAGS) $(E2E_PACKAGES)
+
+tools: ## Install what lint and e2e need
+	scripts/with-tools $(LINT_TOOLS) $(E2E_TOOLS)
+
+dist: ## Build checksummed binaries for Linux and macOS into dist/
+	scripts/dist '$(VERSION)' dist $(PLATFORMS)
+
+clean: ## Remove what was built, and the development key and data
+	rm -rf bin dist .dev
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
