@@ -1,0 +1,125 @@
+package gitrepo
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Remote is a repository to fetch from.
+type Remote struct {
+	// URL is anything that git accepts over https, http, ssh, git or file.
+	URL string
+	// Token is sent as the password over http and https, to URL alone. Without
+	// it git uses its own credential helpers and ssh keys.
+	Token string
+}
+
+var (
+	scpLike  = regexp.MustCompile(`^[\w.-]+@[\w.-]+:`)
+	userInfo = regexp.MustCompile(`(https?://)[^/\s]*@`)
+)
+
+// IsURL reports whether location is written as a git URL rather than as a path.
+func IsURL(location string) bool {
+	return strings.Contains(location, "://") || scpLike.MatchString(location)
+}
+
+// String returns the URL without any credentials in it.
+func (r Remote) String() string { return r.redact(r.URL) }
+
+func (r Remote) redact(text string) string {
+	if r.Token != "" {
+		text = strings.ReplaceAll(text, r.Token, "***")
+	}
+	return userInfo.ReplaceAllString(text, "$1")
+}
+
+// environment passes the address and token as configuration, which keeps both off the command line and the disk.
+func (r Remote) environment() []string {
+	if r.URL == "" {
+		return nil
+	}
+	settings := [][2]string{{"remote.origin.url", r.URL}, {"http.lowSpeedLimit", "1"}, {"http.lowSpeedTime", "60"}}
+	if u, err := url.Parse(r.URL); err == nil && r.Token != "" && strings.HasPrefix(u.Scheme, "http") {
+		basic := base64.StdEncoding.EncodeToString([]byte(cmp.Or(u.User.Username(), "x-access-token") + ":" + r.Token))
+		settings = append(settings, [2]string{"http.extraHeader", "Authorization: Basic " + basic}, [2]string{"http.followRedirects", "false"})
+	}
+	count, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT")) // Unset is 0.
+	var env []string
+	for _, setting := range settings {
+		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, setting[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, setting[1]))
+		count++
+	}
+	return append(env, fmt.Sprintf("GIT_CONFIG_COUNT=%d", count))
+}
+
+// Mirror opens the bare copy of a remote in dir, creating it if need be. It
+// fetches nothing. The directory must belong to this process alone.
+func Mirror(ctx context.Context, dir string, remote Remote) (*Repo, error) {
+	if !IsURL(remote.URL) {
+		path, err := filepath.Abs(remote.URL) // Git will run in dir.
+		if err != nil {
+			return nil, err
+		}
+		remote.URL = path
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	r := &Repo{dir: dir, remote: remote}
+	if err := r.removeLocks(); err != nil {
+		return nil, err
+	}
+	if _, err := r.Run(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// removeLocks clears what a git that was killed has left, which would fail every later fetch.
+func (r *Repo) removeLocks() error {
+	return filepath.WalkDir(r.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && strings.HasSuffix(path, ".lock") {
+			return os.Remove(path) //nolint:gosec // The directory is ours alone.
+		}
+		return err
+	})
+}
+
+// Fetch brings every branch and tag of a mirror up to date, forced pushes and deletions included.
+func (r *Repo) Fetch(ctx context.Context) error {
+	return r.fetch(ctx, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+}
+
+// FetchRef fetches one branch, tag or full commit id into a mirror, and returns
+// its commit. An empty ref is the remote's default branch.
+func (r *Repo) FetchRef(ctx context.Context, ref string) (string, error) {
+	if strings.ContainsAny(ref, ":*^ ") {
+		return "", fmt.Errorf("%q is not a branch, tag or commit", ref)
+	}
+	const tip = "refs/remit/tip"
+	if err := r.fetch(ctx, "+"+cmp.Or(ref, "HEAD")+":"+tip); err != nil {
+		return "", err
+	}
+	return r.Resolve(ctx, tip)
+}
+
+func (r *Repo) fetch(ctx context.Context, refspecs ...string) error {
+	args := []string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules"}
+	if strings.Contains(refspecs[0], "*") {
+		args = append(args, "--prune")
+	}
+	if _, err := r.Run(ctx, append(append(args, "--", "origin"), refspecs...)...); err != nil {
+		return fmt.Errorf("fetch %s: %w", r.remote, err)
+	}
+	return nil
+}
