@@ -84,3 +84,15 @@ func requireFlags(cmd *cobra.Command, names ...string) {
 		_ = cmd.MarkFlagRequired(name)
 	}
 }
+
+// folderArgument returns an optional DIR argument, which defaults to the current folder.
+func folderArgument(args []string) string {
+	if len(args) == 0 {
+		return "."
+	}
+	return args[0]
+}
+
+func completeFolders(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveFilterDirs
+}
