@@ -1,0 +1,92 @@
+package manifests
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/diag"
+)
+
+var namespaceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+// DefaultNamespace puts the namespaced objects that name no namespace into the
+// given one, as kubectl's --namespace does. An empty name changes nothing.
+func DefaultNamespace(items []Item, namespace string) error {
+	if namespace == "" {
+		return nil
+	}
+	if !namespaceName.MatchString(namespace) {
+		return diag.WithHint(fmt.Errorf("%q is not a valid namespace", namespace), "use at most 63 lower-case letters, digits and dashes")
+	}
+	var scopes Scopes
+	for _, it := range items {
+		scopes.Learn(it.Object)
+	}
+	for _, it := range items {
+		if ref := it.Object.Ref(); it.Request != nil || ref.Namespace != "" || !scopes.Namespaced(ref) {
+			continue
+		}
+		if it.Object["metadata"] == nil {
+			it.Object["metadata"] = map[string]any{}
+		}
+		if metadata := child(it.Object, "metadata"); metadata != nil {
+			metadata["namespace"] = namespace
+		}
+	}
+	return nil
+}
+
+// Scopes tells namespaced kinds from the others without asking a cluster. The zero value knows the built-in kinds.
+type Scopes struct {
+	defined map[[2]string]bool
+}
+
+// Learn takes note of o if it is a CustomResourceDefinition.
+func (s *Scopes) Learn(o bundles.Object) {
+	if o.Text("kind") != "CustomResourceDefinition" {
+		return
+	}
+	if s.defined == nil {
+		s.defined = map[[2]string]bool{}
+	}
+	s.defined[[2]string{o.Text("spec", "group"), o.Text("spec", "names", "kind")}] = o.Text("spec", "scope") != "Cluster"
+}
+
+// Namespaced reports whether objects of the kind live in a namespace. A custom
+// kind whose definition was not seen does, unless it is named like ClusterIssuer.
+func (s *Scopes) Namespaced(ref bundles.ObjectRef) bool {
+	group := ref.Group()
+	if namespaced, known := s.defined[[2]string{group, ref.Kind}]; known {
+		return namespaced
+	}
+	if kinds, listed := clusterScoped[group]; listed {
+		return kinds != nil && !slices.Contains(kinds, ref.Kind)
+	}
+	return ref.Kind == "Cluster" || !strings.HasPrefix(ref.Kind, "Cluster")
+}
+
+// clusterScoped lists kinds by API group. Nil stands for all of the group's.
+var clusterScoped = map[string][]string{
+	"":                             {"Namespace", "Node", "PersistentVolume", "ComponentStatus"},
+	"admissionregistration.k8s.io": nil,
+	"apiextensions.k8s.io":         nil,
+	"apiregistration.k8s.io":       nil,
+	"certificates.k8s.io":          {"CertificateSigningRequest", "ClusterTrustBundle"},
+	"cluster.x-k8s.io":             {},
+	"constraints.gatekeeper.sh":    nil,
+	"flowcontrol.apiserver.k8s.io": nil,
+	"gateway.networking.k8s.io":    {"GatewayClass"},
+	"mutations.gatekeeper.sh":      nil,
+	"networking.k8s.io":            {"IngressClass", "IPAddress", "ServiceCIDR"},
+	"node.k8s.io":                  nil,
+	"policy":                       {"PodSecurityPolicy"},
+	"rbac.authorization.k8s.io":    {"ClusterRole", "ClusterRoleBinding"},
+	"resource.k8s.io":              {"DeviceClass", "DeviceTaintRule", "ResourceSlice"},
+	"scheduling.k8s.io":            {"PriorityClass"},
+	"snapshot.storage.k8s.io":      {"VolumeSnapshotClass", "VolumeSnapshotContent"},
+	"storage.k8s.io":               {"StorageClass", "CSIDriver", "CSINode", "VolumeAttachment", "VolumeAttributesClass"},
+	"templates.gatekeeper.sh":      nil,
+}

@@ -1,0 +1,171 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/internal/diag"
+)
+
+// Write prints the result in the given format. Text leaves the faults to
+// [WriteFaults], because they belong on standard error.
+func (r *Result) Write(w io.Writer, format string) error {
+	switch format {
+	case Text:
+		return r.writeText(w)
+	case JSON:
+		return writeJSON(w, r.ForJSON())
+	case SARIF:
+		return writeSARIF(w, r.annotations(), !r.Undecided())
+	case JUnit:
+		return r.writeJUnit(w)
+	case GitHub:
+		return writeGitHub(w, r.annotations(), r.Summary())
+	}
+	return fmt.Errorf("unknown format %q", format)
+}
+
+// ForJSON returns a copy with no nil list, for a caller that embeds it in a larger object.
+func (r *Result) ForJSON() Result {
+	out := *r
+	out.Findings, out.Exempted, out.Unchecked, out.Faults = orEmpty(r.Findings), orEmpty(r.Exempted), orEmpty(r.Unchecked), orEmpty(r.Faults)
+	return out
+}
+
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(cleanJSON{w})
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// cleanJSON escapes what encoding/json leaves raw but a terminal or a runner
+// acts on. All of it can occur only inside strings, so values do not change.
+type cleanJSON struct{ io.Writer }
+
+func (c cleanJSON) Write(data []byte) (int, error) {
+	out := bufio.NewWriter(c.Writer)
+	previous := ' '
+	for _, r := range string(data) {
+		if isUnsafe(r) || (r == '#' && previous == '#') {
+			fmt.Fprintf(out, `\u%04x`, r)
+		} else {
+			_, _ = out.WriteRune(r) // Flush reports the error.
+		}
+		previous = r
+	}
+	return len(data), out.Flush()
+}
+
+// WriteFaults prints each input that could not be read, with its hint.
+func WriteFaults(w io.Writer, faults []diag.Fault) {
+	for _, f := range faults {
+		fmt.Fprintf(w, "remit: %s\n", strings.ReplaceAll(Clean(strings.TrimSpace(f.Error())), "\n", "\n  "))
+		if f.Hint != "" {
+			fmt.Fprintf(w, "hint: %s\n", OneLine(f.Hint))
+		}
+	}
+}
+
+func (r *Result) writeText(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	for _, f := range acrossClusters(r.Findings) {
+		fmt.Fprintf(out, "%s%s: %s\n\n", place(f.Position), f.Level, Denial(f))
+	}
+	for _, f := range acrossClusters(r.Unchecked) {
+		fmt.Fprintf(out, "%snot checked: %s\n\n", place(f.Position), NotChecked(f))
+	}
+	// One exemption often lifts several findings of one object.
+	exempted := slices.CompactFunc(slices.Clone(r.Exempted), func(a, b Finding) bool { return Exempt(a) == Exempt(b) })
+	for _, f := range acrossClusters(exempted) {
+		fmt.Fprintf(out, "%sexempt: %s\n\n", place(f.Position), Exempt(f))
+	}
+	fmt.Fprintln(out, r.Summary())
+	return out.Flush()
+}
+
+// place gives the "file:line: " that editors and terminals make a link of.
+func place(at diag.Position) string {
+	if at.File == "" {
+		return ""
+	}
+	at.Column = 0
+	return OneLine(at.String()) + ": "
+}
+
+// acrossClusters joins findings that differ only in their cluster, as those of a shared base do.
+func acrossClusters(findings []Finding) []Finding {
+	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Cluster != findings[0].Cluster }) {
+		return findings
+	}
+	var joined []Finding
+	first := map[string]int{}
+	for _, f := range findings {
+		cluster := f.Cluster
+		f.Cluster = ""
+		key := fmt.Sprint(f.Position, f.Level, Denial(f))
+		if at, seen := first[key]; seen {
+			joined[at].Cluster += ", " + cluster
+			continue
+		}
+		first[key], f.Cluster = len(joined), cluster
+		joined = append(joined, f)
+	}
+	return joined
+}
+
+// Summary is the result on one line.
+func (r *Result) Summary() string {
+	errors := 0
+	for _, f := range r.Findings {
+		if isError(f) {
+			errors++
+		}
+	}
+	var parts []string
+	add := func(n int, text string) {
+		if n > 0 {
+			parts = append(parts, text)
+		}
+	}
+	add(errors, Count(errors, "error"))
+	add(len(r.Findings)-errors, Count(len(r.Findings)-errors, "warning"))
+	add(len(r.Exempted), fmt.Sprint(len(r.Exempted), " exempted"))
+	add(len(r.Unchecked), fmt.Sprint(len(r.Unchecked), " not checked"))
+	add(len(r.Faults), Count(len(r.Faults), "input")+" could not be read")
+	line := "Checked " + Count(r.Checked, "object") + ": " + cmp.Or(strings.Join(parts, ", "), "no findings") + "."
+	switch {
+	case r.Skipped == 1:
+		line += " Skipped 1 document that is not a Kubernetes object."
+	case r.Skipped > 1:
+		line += fmt.Sprintf(" Skipped %d documents that are not Kubernetes objects.", r.Skipped)
+	}
+	return line
+}
+
+func (r *Result) annotations() []annotation {
+	var all []annotation
+	for _, f := range r.Findings {
+		all = append(all, annotation{Position: f.Position, rule: f.Rule, level: f.Level, text: Denial(f), help: f.Fix})
+	}
+	for _, f := range r.Unchecked {
+		all = append(all, annotation{Position: f.Position, rule: "not-checked", level: f.Level, text: "not checked: " + NotChecked(f)})
+	}
+	for _, f := range r.Faults {
+		text := block(Clean(f.Message), details(Detail{"hint", f.Hint}))
+		all = append(all, annotation{Position: f.Position, rule: "unreadable-input", level: diag.Error, text: text})
+	}
+	return all
+}
