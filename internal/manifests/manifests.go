@@ -73,6 +73,13 @@ func Parse(file string, raw []byte) Contents {
 	return b.wait()
 }
 
+// ParseInFolder is [Parse] for a file that nobody named, which may be some editor's JSON with comments.
+func ParseInFolder(file string, raw []byte) Contents {
+	var b batch
+	b.parse(source{file: file, optional: isOtherJSON(file, raw)}, raw)
+	return b.wait()
+}
+
 // ParseFixture is [Parse] for test data, where an object of a built-in kind may leave out its apiVersion.
 func ParseFixture(file string, raw []byte) Contents {
 	var b batch
