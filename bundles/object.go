@@ -1,6 +1,14 @@
 package bundles
 
-import "strings"
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/remit/remit/bundles/internal/spec"
+)
 
 // Object is a Kubernetes object as decoded from JSON: its values are
 // map[string]any, []any, string, bool, nil and numbers (int, int64, float64 or
@@ -55,4 +63,79 @@ func (r ObjectRef) String() string {
 		return strings.TrimSpace(r.Kind + " " + r.Name)
 	}
 	return r.Kind + " " + r.Namespace + "/" + r.Name
+}
+
+func (r ObjectRef) kind() spec.Kind { return spec.Kind{Group: r.Group(), Kind: r.Kind} }
+
+func (r ObjectRef) isNamespace() bool { return r.kind() == spec.Kind{Kind: "Namespace"} }
+
+// home is the namespace that selects the object: for a Namespace, itself.
+func (r ObjectRef) home() string {
+	if r.isNamespace() {
+		return r.Name
+	}
+	return r.Namespace
+}
+
+func (o Object) fields(keys ...string) map[string]any {
+	m, _ := o.at(keys...).(map[string]any)
+	return m
+}
+
+// anonymous returns the object without its managedFields, which name those who wrote it.
+func (o Object) anonymous() Object {
+	metadata := o.fields("metadata")
+	if _, ok := metadata["managedFields"]; !ok {
+		return o
+	}
+	o, metadata = maps.Clone(o), maps.Clone(metadata)
+	delete(metadata, "managedFields")
+	o["metadata"] = metadata
+	return o
+}
+
+// PodTemplate returns the Pod that a built-in workload would create, under the
+// workload's own name and namespace, and the path of its template.
+func PodTemplate(workload Object) (pod Object, path []string, ok bool) {
+	path = spec.TemplatePath(workload.Ref().kind())
+	pod = podAt(workload, path)
+	return pod, slices.Clone(path), pod != nil
+}
+
+func podAt(workload Object, path []string) Object {
+	template := Object(workload.fields(path...))
+	if path == nil || template == nil {
+		return nil
+	}
+	metadata := map[string]any{}
+	maps.Copy(metadata, template.fields("metadata"))
+	delete(metadata, "managedFields")
+	for _, key := range []string{"name", "namespace"} {
+		if value, ok := workload.fields("metadata")[key]; ok {
+			metadata[key] = value
+		}
+	}
+	pod := Object{"apiVersion": "v1", "kind": "Pod", "metadata": metadata}
+	if podSpec, ok := template["spec"]; ok {
+		pod["spec"] = podSpec
+	}
+	return pod
+}
+
+var plainKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+// FieldName writes a path as people do: spec.containers[0].image, spec.hard["limits.memory"].
+func FieldName(path []string) string {
+	var name strings.Builder
+	for _, step := range path {
+		switch {
+		case step != "" && strings.Trim(step, "0123456789") == "":
+			name.WriteString("[" + step + "]")
+		case plainKey.MatchString(step):
+			name.WriteString("." + step)
+		default:
+			name.WriteString("[" + strconv.Quote(step) + "]")
+		}
+	}
+	return strings.TrimPrefix(name.String(), ".")
 }

@@ -49,6 +49,9 @@ type Review struct {
 	Ref ObjectRef
 	// NamespaceObject is looked up in Inventory when nil.
 	NamespaceObject Object
+	// Owners are the workloads that made the object, which the caller has
+	// verified. An exemption for one of them covers the object too.
+	Owners []Object
 	// Inventory is what rules see as data.inventory. Nil is empty.
 	Inventory *Inventory
 	// Cluster is the name that remit.yaml selects by. When it is empty, rules
@@ -62,6 +65,8 @@ type Review struct {
 	Unknown [][]string
 	// RuleBudget bounds each rule's running time. Zero means five seconds.
 	RuleBudget time.Duration
+	// NoCache evaluates every rule afresh. It changes speed, never a verdict.
+	NoCache bool
 }
 
 // Verdict is what a bundle's rules found, in a stable order.
@@ -97,6 +102,8 @@ type Finding struct {
 
 	// The rest is set by forge rules only.
 
+	// Change is the entry of [ForgeInput.Objects] that the finding is about, if any.
+	Change  *ObjectChange
 	Cluster string
 	File    string
 	Line    int

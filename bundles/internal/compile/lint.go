@@ -1,0 +1,181 @@
+package compile
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/remit/remit/bundles/internal/forgeschema"
+	"github.com/remit/remit/bundles/internal/lint"
+	"github.com/remit/remit/bundles/internal/readset"
+	"github.com/remit/remit/bundles/internal/spec"
+	"github.com/remit/remit/internal/diag"
+)
+
+// Subject describes a rule to the identity lint.
+func Subject(gate string, r *spec.Rule) (lint.Subject, error) {
+	ref, err := ast.ParseRef(r.Package + ".violation")
+	s := lint.Subject{ID: cmp.Or(r.ID, r.Package), Gate: gate, Ref: ref, Gatekeeper: r.Template != "", Parameters: []map[string]any{r.Parameters}}
+	for _, record := range r.Records {
+		s.Records = append(s.Records, record.Key)
+	}
+	for _, o := range r.Overrides {
+		s.Parameters = append(s.Parameters, merged(r.Parameters, o.Parameters))
+	}
+	return s, err
+}
+
+// subjects has one entry for each rule and each template, used or not.
+func (b *build) subjects(p *program) []lint.Subject {
+	var subjects []lint.Subject
+	byPackage := map[string]int{}
+	add := func(gate string, r *spec.Rule) {
+		s, err := Subject(gate, r)
+		if i, seen := byPackage[r.Package]; seen {
+			subjects[i].Parameters = append(subjects[i].Parameters, s.Parameters...)
+		} else if err == nil && p.has(s.Ref) {
+			byPackage[r.Package] = len(subjects)
+			subjects = append(subjects, s)
+		}
+	}
+	for _, t := range b.gatekeeper.Templates {
+		add(spec.Cluster, &spec.Rule{ID: t.Name, Package: t.Package().String(), Template: t.Kind, Records: b.config.Gatekeeper.Templates[t.Kind].Records})
+	}
+	for _, r := range b.rules {
+		add(r.gate, &r.Rule)
+	}
+	return subjects
+}
+
+func (b *build) lint(p *program) {
+	subjects := b.subjects(p)
+	problems := lint.Check(readset.New(p.compiler), subjects, lint.Options{IdentityKeys: b.config.IdentityKeys})
+	b.add(problems...)
+	var forgeRules []string
+	for _, s := range subjects {
+		// What follows would only repeat the lint's finding in weaker words.
+		if slices.ContainsFunc(problems, func(p diag.Problem) bool { return p.Rule == s.ID && p.Level == diag.Error }) {
+			continue
+		}
+		b.checkReferences(p, s)
+		if s.Gate == spec.Forge {
+			forgeRules = append(forgeRules, s.Ref.String())
+		}
+	}
+	if len(forgeRules) > 0 {
+		b.checkForgeTypes(p, forgeRules)
+	}
+}
+
+var (
+	inventoryRoot = ast.MustParseRef("data.inventory")
+	inputFields   = []string{"review", "parameters"}
+	reviewFields  = []string{"object", "oldObject", "operation", "kind", "name", "namespace", "namespaceObject", "subResource"}
+)
+
+// checkReferences looks for what a rule reads and is never there. Rego takes
+// that for undefined, so a slip of the pen would switch the rule off in silence.
+func (b *build) checkReferences(p *program, s lint.Subject) {
+	for group := range p.reach(s.Ref.String()) {
+		for _, r := range p.groups[group] {
+			if gate := gateOf(r.Module.Package.Path); gate != "" && gate != s.Gate {
+				b.refuse(positionOf(r.Location), diag.CheckWrongGate, "move what both gates need under lib/", "the %s rule %s depends on this, which is in the %s bundle", s.Gate, s.ID, gate)
+			}
+			ast.WalkTerms(r, func(t *ast.Term) bool {
+				if ref, ok := t.Value.(ast.Ref); ok && t.Location != nil {
+					b.checkData(p, s, ref.ConstantPrefix(), positionOf(t.Location))
+					b.checkInput(s, ref.ConstantPrefix(), positionOf(t.Location))
+				}
+				return false
+			})
+			b.checkOperations(s, r)
+		}
+	}
+}
+
+func gateOf(pkg ast.Ref) string {
+	for _, gate := range []string{spec.Cluster, spec.Forge} {
+		if pkg.HasPrefix(packageRoot(gate)) {
+			return gate
+		}
+	}
+	return ""
+}
+
+func (b *build) checkData(p *program, s lint.Subject, ref ast.Ref, at diag.Position) {
+	if s.Gatekeeper || !ref.HasPrefix(ast.DefaultRootRef) || ref.HasPrefix(inventoryRoot) || len(p.compiler.GetRulesDynamicWithOpts(ref, ast.RulesOptions{})) > 0 {
+		return
+	}
+	hint := "rules read lib/ as data.remit.lib, and live objects as data.inventory; other data goes in parameters"
+	if meant := diag.Suggest(ref.String(), slices.Collect(maps.Keys(p.groups))); meant != "" {
+		hint = "did you mean " + meant + "?"
+	}
+	b.refuse(at, diag.CheckCompile, hint, "nothing defines %v", ref)
+}
+
+func (b *build) checkInput(s lint.Subject, ref ast.Ref, at diag.Position) {
+	if s.Gate != spec.Cluster || !ref.HasPrefix(ast.InputRootRef) {
+		return
+	}
+	key := func(i int) string { return strings.Trim(ref[i].String(), `"`) }
+	switch {
+	case len(ref) > 1 && !slices.Contains(inputFields, key(1)):
+		b.warn(at, diag.CheckCompile, "the object under review is input.review.object", "%v is never set", ref[:2])
+	case len(ref) > 2 && key(1) == "review" && !slices.Contains(reviewFields, key(2)):
+		b.warn(at, diag.CheckCompile, diag.Choices(key(2), reviewFields), "%v is never set", ref[:3])
+	}
+}
+
+// checkOperations warns of a rule that waits for a DELETE which it will not be sent.
+func (b *build) checkOperations(s lint.Subject, compiled *ast.Rule) {
+	r := b.find(s.ID)
+	if r == nil || s.Gatekeeper || s.Gate != spec.Cluster || slices.Contains(r.Admission.Operations, "DELETE") || !compiled.Module.Package.Path.Equal(r.pkg) {
+		return
+	}
+	operation := ast.MustParseRef("input.review.operation")
+	ast.WalkExprs(compiled, func(e *ast.Expr) bool {
+		if e.IsEquality() && !e.Negated && e.Operand(0).Equal(ast.NewTerm(operation)) && e.Operand(1).Equal(ast.StringTerm("DELETE")) {
+			b.warn(positionOf(e.Location), diag.CheckMetadata, "add admission: {operations: [CREATE, UPDATE, DELETE]} to its METADATA", "%s is not sent DELETE requests", r.ID)
+		}
+		return false
+	})
+}
+
+// checkForgeTypes compiles the forge rules again, with the schema of their input.
+func (b *build) checkForgeTypes(p *program, rules []string) {
+	var schema any
+	if err := json.Unmarshal(forgeschema.JSON, &schema); err != nil {
+		panic(fmt.Sprintf("the embedded forge schema is not JSON: %v", err))
+	}
+	schemas := ast.NewSchemaSet()
+	schemas.Put(ast.SchemaRootRef, schema)
+	compiler := ast.NewCompiler().SetErrorLimit(0).WithSchemas(schemas)
+	compiler.Compile(b.cutDown(p.reach(rules...)))
+	for _, e := range compiler.Errors {
+		b.refuse(positionOf(e.Location), diag.CheckCompile, compileHint(e), "%s", describe(e))
+	}
+}
+
+// cutDown returns the parsed modules with only the given groups of rules.
+func (b *build) cutDown(keep map[string]bool) map[string]*ast.Module {
+	modules := map[string]*ast.Module{}
+	for name, m := range b.modules {
+		if !m.holdsAny(keep) {
+			continue
+		}
+		cut := m.parsed.Copy()
+		cut.Annotations = nil
+		cut.Rules = slices.DeleteFunc(cut.Rules, func(r *ast.Rule) bool { return !keep[groupOf(r)] })
+		modules[name] = cut
+	}
+	return modules
+}
+
+func (m *module) holdsAny(groups map[string]bool) bool {
+	return slices.ContainsFunc(m.parsed.Rules, func(r *ast.Rule) bool { return groups[groupOf(r)] })
+}

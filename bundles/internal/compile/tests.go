@@ -1,0 +1,48 @@
+package compile
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/remit/remit/bundles/internal/gatekeeper"
+)
+
+// Tests holds a policy's Rego as its author wrote it, before helpers are moved.
+type Tests struct {
+	// Modules holds the tests and the rules that they reach.
+	Modules map[string]*ast.Module
+	// Sources holds everything but the tests, to measure coverage against.
+	Sources map[string]*ast.Module
+	// Origins locates the modules that came from YAML files.
+	Origins map[string]gatekeeper.Origin
+}
+
+func (b *build) compileTests(p *program) Tests {
+	t := Tests{Sources: map[string]*ast.Module{}, Origins: map[string]gatekeeper.Origin{}}
+	for name, m := range b.modules {
+		if m.origin != nil {
+			t.Origins[name] = *m.origin
+		}
+		if !m.test {
+			t.Sources[name] = m.parsed
+		}
+	}
+	if len(t.Sources) < len(b.modules) {
+		p = b.compileWhatCompiles(func(m *module) bool { return m.origin == nil })
+	}
+	roots := slices.DeleteFunc(slices.Collect(maps.Keys(p.groups)), func(group string) bool {
+		return !slices.ContainsFunc(p.groups[group], func(r *ast.Rule) bool { return b.modules[r.Location.File].origin == nil && isTest(r) })
+	})
+	t.Modules = b.cutDown(p.reach(roots...))
+	return t
+}
+
+func isTest(r *ast.Rule) bool {
+	return slices.ContainsFunc(r.Head.Ref(), func(part *ast.Term) bool {
+		name := strings.Trim(part.String(), `"`)
+		return strings.HasPrefix(name, "test_") || strings.HasPrefix(name, "todo_test_")
+	})
+}

@@ -1,0 +1,184 @@
+// Package engine runs one rule of a bundle on one input.
+//
+// Queries are prepared once. Only the part of an input that some rule can read
+// is converted for OPA, and only once for all the rules. A result is cached
+// under everything that the rule can read, so the cache cannot change a
+// verdict; errors are never cached.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/metrics"
+	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"github.com/remit/remit/bundles/internal/archive"
+	"github.com/remit/remit/bundles/internal/entrypoint"
+	"github.com/remit/remit/bundles/internal/lint"
+	"github.com/remit/remit/bundles/internal/readset"
+)
+
+// DefaultBudget bounds a rule's running time when the caller does not.
+const DefaultBudget = 5 * time.Second
+
+// Engine holds a bundle's compiled Rego. Once its queries are prepared it is safe for concurrent use.
+type Engine struct {
+	compiler *ast.Compiler
+	analyzer *readset.Analyzer
+	queries  map[string]*Query
+	cache    cache
+}
+
+// Query is a package's violation rule, ready to run.
+type Query struct {
+	// Input and Data are what it can read.
+	Input, Data *readset.Tree
+
+	name   string
+	body   ast.Body
+	strict bool
+}
+
+// Compile compiles a bundle's rules, without its entry point.
+func Compile(c archive.Contents, capabilities *ast.Capabilities) (*ast.Compiler, error) {
+	modules := map[string]*ast.Module{}
+	for name, text := range c.Files {
+		if !strings.HasSuffix(name, ".rego") || strings.HasPrefix(name, entrypoint.Folder(c.Gate)) {
+			continue
+		}
+		options := ast.ParserOptions{RegoVersion: ast.RegoV1, Capabilities: capabilities}
+		if slices.Contains(c.RegoV0, name) {
+			options.RegoVersion = ast.RegoV0
+		}
+		m, err := ast.ParseModuleWithOpts(name, string(text), options)
+		if err != nil {
+			return nil, err
+		}
+		modules[name] = m
+	}
+	compiler := ast.NewCompiler().WithCapabilities(capabilities)
+	if compiler.Compile(modules); compiler.Failed() {
+		return nil, compiler.Errors
+	}
+	return compiler, nil
+}
+
+// New compiles a bundle without the built-ins that reach the network, the clock or chance.
+func New(c archive.Contents) (*Engine, error) {
+	compiler, err := Compile(c, lint.Capabilities())
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{compiler: compiler, analyzer: readset.New(compiler), queries: map[string]*Query{}}, nil
+}
+
+var resultVar = ast.Var("result")
+
+// Prepare readies the violation rule of a package. If strict, a built-in's error fails the rule.
+func (e *Engine) Prepare(pkg string, strict bool) (*Query, error) {
+	if q := e.queries[pkg]; q != nil {
+		return q, nil
+	}
+	ref, err := ast.ParseRef(pkg + ".violation")
+	if err != nil {
+		return nil, err
+	}
+	if len(e.compiler.GetRules(ref)) == 0 {
+		return nil, fmt.Errorf("nothing defines %v", ref)
+	}
+	body, err := e.compiler.QueryCompiler().Compile(ast.NewBody(ast.Equality.Expr(ast.NewTerm(resultVar), ast.NewTerm(ref))))
+	if err != nil {
+		return nil, err
+	}
+	reads := e.analyzer.Rule(ref)
+	q := &Query{Input: reads.Input, Data: reads.Data, name: pkg, body: body, strict: strict}
+	e.queries[pkg] = q
+	return q, nil
+}
+
+// Call is everything that one evaluation depends on, and how to run it.
+type Call struct {
+	Query      *Query
+	Input      *Input
+	Parameters *Parameters
+	Inventory  *Inventory
+	Budget     time.Duration
+	NoCache    bool
+	// Tracer, if set, sees every step of a full evaluation.
+	Tracer topdown.QueryTracer
+}
+
+// Eval runs a rule. With an error it still returns the violations that it found.
+// The caller must not change them.
+func (e *Engine) Eval(ctx context.Context, c Call) ([]Violation, error) {
+	if c.NoCache || c.Tracer != nil {
+		return e.run(ctx, c)
+	}
+	key := c.key()
+	if violations, ok := e.cache.get(key); ok {
+		return violations, nil
+	}
+	violations, err := e.run(ctx, c)
+	if err == nil {
+		e.cache.put(key, violations)
+	}
+	return violations, err
+}
+
+func (e *Engine) run(ctx context.Context, c Call) (violations []Violation, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("the evaluator failed: %v", r)
+		}
+	}()
+	if err := ctx.Err(); err != nil {
+		return nil, fmt.Errorf("it was stopped: %w", context.Cause(ctx))
+	}
+	input, err := c.Input.term(c.Parameters)
+	if err != nil {
+		return nil, err
+	}
+	if c.Budget <= 0 {
+		c.Budget = DefaultBudget
+	}
+	cancel := topdown.NewCancel()
+	defer time.AfterFunc(c.Budget, cancel.Cancel).Stop()
+	defer context.AfterFunc(ctx, cancel.Cancel)()
+
+	var builtinErrors []topdown.Error
+	query := topdown.NewQuery(c.Query.body).WithCompiler(e.compiler).WithStore(store{inventory: c.Inventory}).
+		WithInput(input).WithCancel(cancel).WithMetrics(metrics.NoOp()).WithIndexing(c.Tracer == nil)
+	if c.Query.strict {
+		query.WithBuiltinErrorList(&builtinErrors)
+	}
+	if c.Tracer != nil {
+		query.WithQueryTracer(c.Tracer)
+	}
+	err = query.Iter(ctx, func(result topdown.QueryResult) (err error) {
+		violations, err = readViolations(result[resultVar].Value)
+		return err
+	})
+	switch {
+	case cancel.Cancelled() && ctx.Err() != nil:
+		return nil, fmt.Errorf("it was stopped: %w", context.Cause(ctx))
+	case cancel.Cancelled():
+		return nil, fmt.Errorf("it ran for longer than %v", c.Budget)
+	case err == nil && len(builtinErrors) > 0:
+		err = &builtinErrors[0]
+	}
+	return violations, plain(err)
+}
+
+// plain rewords one of OPA's errors for a reader who does not know its codes.
+func plain(err error) error {
+	if e, ok := errors.AsType[*topdown.Error](err); ok && e.Location != nil {
+		return fmt.Errorf("%s (%s:%d)", e.Message, e.Location.File, e.Location.Row)
+	}
+	return err
+}

@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/storage"
+)
+
+// changes numbers the states of all inventories, so that a number alone identifies one in a cache key.
+var changes atomic.Uint64
+
+// Inventory is the tree under data.inventory. The zero value and nil are empty.
+// An object is converted for OPA when a rule first reads it.
+type Inventory struct {
+	mu    sync.Mutex
+	root  node
+	state atomic.Uint64
+}
+
+type node struct {
+	children map[string]*node
+	object   map[string]any
+	term     *ast.Term // Nil after a change beneath.
+}
+
+// Put stores an object at a path, or removes what is there if it is nil.
+func (inv *Inventory) Put(path []string, object map[string]any) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	inv.root.put(path, object)
+	inv.state.Store(changes.Add(1))
+}
+
+func (n *node) put(path []string, object map[string]any) {
+	n.term = nil
+	if len(path) == 0 {
+		n.object = object
+		return
+	}
+	if n.children == nil {
+		n.children = map[string]*node{}
+	}
+	child := n.children[path[0]]
+	if child == nil {
+		child = &node{}
+		n.children[path[0]] = child
+	}
+	if child.put(path[1:], object); child.object == nil && len(child.children) == 0 {
+		delete(n.children, path[0])
+	}
+}
+
+// Get returns the object at a path, or nil.
+func (inv *Inventory) Get(path []string) map[string]any {
+	if inv == nil {
+		return nil
+	}
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	if n, rest := inv.root.descend(path); len(rest) == 0 {
+		return n.object
+	}
+	return nil
+}
+
+func (inv *Inventory) version() uint64 {
+	if inv == nil {
+		return 0
+	}
+	return inv.state.Load()
+}
+
+func (n *node) descend(path []string) (*node, []string) {
+	for len(path) > 0 && n.children[path[0]] != nil {
+		n, path = n.children[path[0]], path[1:]
+	}
+	return n, path
+}
+
+// read returns the value at a path, or nil.
+func (inv *Inventory) read(path []string) (*ast.Term, error) {
+	if inv == nil {
+		return nil, nil
+	}
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	n, rest := inv.root.descend(path)
+	if n.object == nil && (len(rest) > 0 || len(n.children) == 0) {
+		return nil, nil
+	}
+	term, err := n.convert()
+	for ; err == nil && term != nil && len(rest) > 0; rest = rest[1:] {
+		key := ast.StringTerm(rest[0])
+		if _, isList := term.Value.(*ast.Array); isList {
+			if i, err := strconv.Atoi(rest[0]); err == nil {
+				key = ast.InternedTerm(i)
+			}
+		}
+		term = term.Get(key)
+	}
+	return term, err
+}
+
+func (n *node) convert() (*ast.Term, error) {
+	if n.term != nil {
+		return n.term, nil
+	}
+	if n.object != nil {
+		term, err := convert(n.object, whole)
+		if err == nil {
+			n.term = term
+		}
+		return term, err
+	}
+	items := make([][2]*ast.Term, 0, len(n.children))
+	for key, child := range n.children {
+		term, err := child.convert()
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, ast.Item(ast.StringTerm(key), term))
+	}
+	n.term = ast.ObjectTerm(items...)
+	return n.term, nil
+}
+
+// store shows OPA an inventory, and no other data. Evaluation calls only Read.
+type store struct {
+	storage.Store
+	inventory *Inventory
+}
+
+var errNotFound = &storage.Error{Code: storage.NotFoundErr}
+
+func (s store) Read(_ context.Context, _ storage.Transaction, path storage.Path) (any, error) {
+	if len(path) == 0 || path[0] != "inventory" {
+		return nil, errNotFound
+	}
+	term, err := s.inventory.read(path[1:])
+	if err != nil {
+		return nil, err
+	}
+	if term == nil {
+		return nil, errNotFound
+	}
+	return term.Value, nil
+}

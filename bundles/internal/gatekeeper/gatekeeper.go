@@ -1,0 +1,170 @@
+// Package gatekeeper reads Gatekeeper's ConstraintTemplates and Constraints.
+//
+// [Load] sorts the YAML files under cluster/ into templates, Constraints and
+// fixtures. The constraint framework decides what is valid, so a policy that
+// Gatekeeper accepts means the same here. Each template's Rego, libs included,
+// moves beneath a package of its own, so that one bundle can hold them all.
+package gatekeeper
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/bundles/internal/config"
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/yamldoc"
+)
+
+// Set is what a policy's YAML files hold.
+type Set struct {
+	Templates   []*Template
+	Constraints []*Constraint
+	// Others are the files that hold nothing of Gatekeeper's and that no suite refers to.
+	Others   []string
+	Problems []diag.Problem
+}
+
+// resource is one Gatekeeper object in a file.
+type resource struct {
+	file   string
+	lines  []string // The file's.
+	doc    *yamldoc.Document
+	prefix []string // Where it lies in the document, if that is a List.
+	value  map[string]any
+}
+
+func (r resource) text(keys ...string) string {
+	s, _ := r.at(keys...).(string)
+	return s
+}
+
+func (r resource) at(keys ...string) any {
+	var value any = r.value
+	for _, key := range keys {
+		parent, _ := value.(map[string]any)
+		value = parent[key]
+	}
+	return value
+}
+
+func (r resource) group() string {
+	group, _, _ := strings.Cut(r.text("apiVersion"), "/")
+	return group
+}
+
+func (r resource) problem(f config.Fault) diag.Problem { return f.Under(r.prefix...).In(r.file, r.doc) }
+
+func (s *Set) refuse(r resource, path []string, hint, format string, args ...any) {
+	s.Problems = append(s.Problems, r.problem(config.Fault{Path: path, Message: fmt.Sprintf(format, args...), Hint: hint}))
+}
+
+func (s *Set) note(r resource, level diag.Level, hint, format string, args ...any) {
+	s.refuse(r, nil, hint, format, args...)
+	s.Problems[len(s.Problems)-1].Level = level
+}
+
+// Load reads YAML and JSON files, given by their paths in the policy directory.
+func Load(files map[string][]byte) *Set {
+	s := &Set{}
+	parsed, broken := map[string][]resource{}, map[string]error{}
+	for name, raw := range files {
+		parsed[name], broken[name] = parse(name, raw)
+	}
+	fixtures := suiteFixtures(parsed)
+	var constraints []resource
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		switch {
+		case fixtures[name]:
+		case broken[name] != nil:
+			s.Problems = append(s.Problems, config.YAMLProblem(name, broken[name]))
+		case isKustomization(name):
+			s.note(resource{file: name}, diag.Notice, "every template and Constraint under cluster/ is read as it stands; patches are not applied",
+				"skipped: a kustomization is not policy")
+		default:
+			constraints = append(constraints, s.sort(name, parsed[name])...)
+		}
+	}
+	for _, r := range constraints {
+		s.addConstraint(r)
+	}
+	s.noteIdleTemplates(constraints)
+	return s
+}
+
+func parse(name string, raw []byte) ([]resource, error) {
+	docs, err := yamldoc.Parse(raw)
+	text, _ := yamldoc.Text(raw) // Parse has reported any error.
+	lines := strings.Split(string(text), "\n")
+	var found []resource
+	for _, doc := range docs {
+		value, _ := doc.Value.(map[string]any)
+		r := resource{file: name, lines: lines, doc: doc, value: value}
+		items, isList := value["items"].([]any)
+		if !isList || !strings.HasSuffix(r.text("kind"), "List") {
+			found = append(found, r)
+			continue
+		}
+		for i, item := range items {
+			value, _ := item.(map[string]any)
+			found = append(found, resource{name, lines, doc, []string{"items", fmt.Sprint(i)}, value})
+		}
+	}
+	return found, err
+}
+
+func isKustomization(name string) bool {
+	base := path.Base(name)
+	return base == "kustomization.yaml" || base == "kustomization.yml"
+}
+
+// sort takes in a file's templates and returns its Constraints, which must wait for all templates.
+func (s *Set) sort(name string, resources []resource) (constraints []resource) {
+	ours := false
+	for _, r := range resources {
+		group, kind := r.group(), r.text("kind")
+		ours = ours || strings.HasSuffix(group, ".gatekeeper.sh")
+		switch {
+		case kind == "ConstraintTemplate":
+			ours = true
+			s.addTemplate(r)
+		case group == "constraints.gatekeeper.sh":
+			constraints = append(constraints, r)
+		case group == "test.gatekeeper.sh":
+		case strings.HasSuffix(group, ".gatekeeper.sh") && slices.Contains(otherKinds, kind):
+			s.note(r, diag.Notice, skipHints[group], "skipped: Gatekeeper's %s is not a rule", kind)
+		case strings.Contains(group, "gatekeeper") || group == "" && r.at("spec", "match") != nil:
+			ours = true
+			s.refuse(r, []string{"apiVersion"}, "a Constraint has apiVersion constraints.gatekeeper.sh/v1beta1",
+				"%s with apiVersion %q is not a Gatekeeper resource", kind, r.text("apiVersion"))
+		}
+	}
+	if !ours {
+		s.Others = append(s.Others, name)
+	}
+	return constraints
+}
+
+var otherKinds = []string{
+	"Assign", "AssignImage", "AssignMetadata", "ModifySet", "Config", "SyncSet", "ExpansionTemplate", "Provider",
+	"Connection", "GVKManifest",
+}
+
+var skipHints = map[string]string{
+	"config.gatekeeper.sh":    "the agent watches what the rules read; carry excluded namespaces over to a rule's scope in remit.yaml",
+	"syncset.gatekeeper.sh":   "the agent watches what the rules read",
+	"mutations.gatekeeper.sh": "Remit does not change objects",
+	"expansion.gatekeeper.sh": "to judge pod templates, set gatekeeper.expandWorkloads in remit.yaml",
+}
+
+// noteIdleTemplates warns of templates that enforce nothing, which is easy to miss.
+func (s *Set) noteIdleTemplates(constraints []resource) {
+	for _, t := range s.Templates {
+		if !slices.ContainsFunc(constraints, func(r resource) bool { return r.text("kind") == t.Kind }) {
+			s.note(t.resource, diag.Warning, "add one under cluster/; a Constraint that a suite keeps among its samples is only a fixture",
+				"no Constraint uses %s, so it enforces nothing", t.Kind)
+		}
+	}
+}

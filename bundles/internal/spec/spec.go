@@ -1,0 +1,145 @@
+// Package spec is the part of a bundle that is not Rego: its rules' METADATA
+// and what remit.yaml says about them.
+//
+// A [Spec] travels as data.remit.GATE_config, under the signature. The Go
+// evaluator and the entry point for stock OPA both read it, so its JSON form
+// belongs to the bundle format: add fields, and never rename one.
+package spec
+
+import "slices"
+
+// The two gates.
+const (
+	Cluster = "cluster"
+	Forge   = "forge"
+)
+
+// Enforcements, from strongest to weakest.
+const (
+	Deny  = "deny"
+	Warn  = "warn"
+	Audit = "audit"
+	Off   = "off"
+)
+
+// Enforcements lists them from strongest to weakest.
+var Enforcements = []string{Deny, Warn, Audit, Off}
+
+// Stronger reports whether enforcement a is stronger than b.
+func Stronger(a, b string) bool {
+	return slices.Index(Enforcements, a) < slices.Index(Enforcements, b)
+}
+
+// File is where a gate's Spec lies in its bundle.
+func File(gate string) string { return "remit/" + gate + "_config/data.json" }
+
+// Spec describes one gate's bundle.
+type Spec struct {
+	Rules []Rule `json:"rules"`
+	Settings
+}
+
+// Settings is what remit.yaml says beyond single rules.
+type Settings struct {
+	Clusters   []ClusterDef `json:"clusters,omitempty"`
+	Exemptions []Exemption  `json:"exemptions,omitempty"`
+	// Excluded lists the policy's files that remit.yaml left out.
+	Excluded []string `json:"excluded,omitempty"`
+	// IdentityKeys are further labels and annotations that the lint treats as claims.
+	IdentityKeys []string `json:"identityKeys,omitempty"`
+	Render       Render   `json:"render,omitzero"`
+}
+
+// ClusterDef is a cluster that remit.yaml names.
+type ClusterDef struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels,omitempty"`
+	// Roots are the folders of the GitOps repository that its reconciler starts from.
+	Roots []string `json:"roots,omitempty"`
+}
+
+// Render says what rendering a GitOps repository may fetch.
+type Render struct {
+	// ChartRepositories are URL prefixes of Helm repositories and OCI registries.
+	ChartRepositories []string `json:"chartRepositories,omitempty"`
+	// Bases are URL prefixes of remote kustomize bases.
+	Bases []string `json:"bases,omitempty"`
+	// Repositories are URLs that mean the repository being rendered.
+	Repositories []string `json:"repositories,omitempty"`
+	// Strict turns anything that could not be checked into a failure.
+	Strict bool `json:"strict,omitempty"`
+}
+
+// Cluster returns the cluster of that name, or nil if remit.yaml does not list it.
+func (s *Settings) Cluster(name string) *ClusterDef {
+	for i := range s.Clusters {
+		if s.Clusters[i].Name == name {
+			return &s.Clusters[i]
+		}
+	}
+	return nil
+}
+
+// Parameters is the value of input.parameters.
+type Parameters = map[string]any
+
+// Rule is one Remit rule or one Gatekeeper Constraint.
+type Rule struct {
+	ID          string `json:"id"`
+	Title       string `json:"title"`
+	Description string `json:"description,omitempty"`
+	Fix         string `json:"fix"`
+	File        string `json:"file"`
+	// Package is the Rego package that defines violation, such as data.remit.cluster.x.
+	Package string `json:"package"`
+	// Digest changes when the Rego that the rule reaches, or its parameters, do.
+	Digest string `json:"digest"`
+	// ReadsInventory is set if the rule's Rego mentions data.inventory.
+	ReadsInventory bool `json:"readsInventory,omitempty"`
+
+	Enforcement string     `json:"enforcement"`
+	Parameters  Parameters `json:"parameters"`
+	// Defaults are the parameters before remit.yaml is applied.
+	Defaults  Parameters `json:"defaults"`
+	Scope     Selector   `json:"scope"`
+	Overrides []Override `json:"overrides,omitempty"`
+	Records   []Record   `json:"records,omitempty"`
+
+	// Kinds are as the author wrote them. The stages hold them resolved.
+	Kinds     []string `json:"kinds,omitempty"`
+	Check     Stage    `json:"check,omitzero"`
+	Admission Stage    `json:"admission,omitzero"`
+	Audit     Stage    `json:"audit,omitzero"`
+
+	AllowExisting         bool  `json:"allowExisting,omitempty"`
+	WarnInOlderNamespaces bool  `json:"warnInOlderNamespaces,omitempty"`
+	AuditGraceSeconds     int64 `json:"auditGraceSeconds,omitempty"`
+
+	// Template and Match are set for a Gatekeeper Constraint.
+	Template string `json:"template,omitempty"`
+	Match    *Match `json:"match,omitempty"`
+}
+
+// Stage says what a cluster rule judges at one moment in an object's life.
+type Stage struct {
+	Kinds []Kind `json:"kinds"`
+	// Workloads makes the rule judge pod templates as Pods.
+	Workloads  bool     `json:"workloads"`
+	Operations []string `json:"operations"`
+	// Enforcement replaces the rule's own, for a Constraint with scoped actions.
+	Enforcement string `json:"enforcement,omitempty"`
+}
+
+// Override changes a rule's enforcement or parameters in some places.
+type Override struct {
+	Selector
+	Enforcement string     `json:"enforcement,omitempty"`
+	Parameters  Parameters `json:"parameters,omitempty"`
+}
+
+// Record is a label or annotation that a cluster rule may trust, because a
+// forge rule guards changes to it.
+type Record struct {
+	Key       string `json:"key"`
+	GuardedBy string `json:"guardedBy"`
+}

@@ -1,0 +1,175 @@
+package bundles
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/remit/remit/bundles/internal/engine"
+	"github.com/remit/remit/bundles/internal/readset"
+	"github.com/remit/remit/bundles/internal/spec"
+)
+
+// Review judges one object by the cluster bundle. A rule that raises an error,
+// or is stopped by ctx or its budget, gives a finding marked Failed and does
+// not keep the others from running.
+func (b *Bundle) Review(ctx context.Context, review Review) Verdict {
+	if b.info.Gate != GateCluster {
+		return misuse("an object was given to the forge bundle", "Review objects with the cluster bundle.")
+	}
+	if review.Object == nil && review.OldObject == nil {
+		return misuse("the review holds no object", "Give the object, or the old object of a DELETE.")
+	}
+	req := b.newRequest(review)
+	p := b.planFor(review.Stage, req.Ref.kind())
+	own := &view{request: req, apiVersion: req.Ref.APIVersion, kind: req.Ref.Kind, object: req.Object, old: req.OldObject, reads: p.ownReads}
+	var verdict Verdict
+	for _, r := range p.own {
+		b.judge(ctx, r, own, &verdict)
+	}
+	if len(p.template) > 0 {
+		prefix := spec.TemplatePath(req.Ref.kind())
+		pod := &view{request: req, apiVersion: "v1", kind: "Pod", object: podAt(req.Object, prefix), old: podAt(req.OldObject, prefix), prefix: prefix, reads: p.templateReads}
+		for _, r := range p.template {
+			if pod.object != nil || req.Object == nil && pod.old != nil {
+				b.judge(ctx, r, pod, &verdict)
+			}
+		}
+	}
+	verdict.hideSecrets(req.Object, req.OldObject)
+	verdict.sort()
+	return verdict
+}
+
+func misuse(message, fix string) Verdict {
+	return Verdict{Findings: []Finding{{Rule: "remit", Enforcement: Deny, Message: message, Fix: fix, Failed: true}}}
+}
+
+// request is a review with its gaps filled in and all identity removed.
+type request struct {
+	Review
+	place spec.Place
+}
+
+func (b *Bundle) newRequest(r Review) *request {
+	own := r.Object.Ref()
+	if r.Object == nil {
+		own = r.OldObject.Ref()
+	}
+	r.Ref = ObjectRef{cmp.Or(r.Ref.APIVersion, own.APIVersion), cmp.Or(r.Ref.Kind, own.Kind), cmp.Or(r.Ref.Namespace, own.Namespace), cmp.Or(r.Ref.Name, own.Name)}
+	if r.Ref.isNamespace() {
+		r.Ref.Namespace = ""
+	}
+	if r.Ref.Namespace == "" {
+		r.NamespaceObject = nil
+	} else if r.NamespaceObject == nil {
+		r.NamespaceObject = r.Inventory.namespace(r.Ref.Namespace)
+	}
+	r.Operation = cmp.Or(r.Operation, "CREATE")
+	r.Object, r.OldObject, r.NamespaceObject = r.Object.anonymous(), r.OldObject.anonymous(), r.NamespaceObject.anonymous()
+	req := &request{Review: r, place: spec.Place{Cluster: b.settings.Cluster(r.Cluster), Namespace: r.Ref.home()}}
+	for _, path := range r.Unknown {
+		if isMetadata(path, "namespace") || r.Ref.isNamespace() && isMetadata(path, "name") {
+			req.place.Namespace = ""
+		}
+	}
+	return req
+}
+
+// plan lists the rules that judge one kind at one stage, and all that they can read.
+type plan struct {
+	own, template           []*rule
+	ownReads, templateReads *readset.Tree
+}
+
+func (b *Bundle) planFor(stage Stage, kind spec.Kind) *plan {
+	type key struct {
+		Stage
+		spec.Kind
+	}
+	known, _ := b.plans.Load(key{stage, kind})
+	if p, ok := known.(*plan); ok {
+		return p
+	}
+	p := &plan{}
+	for _, r := range b.rules {
+		if !r.runsAt(stage) {
+			continue
+		}
+		if r.stage(stage).Judges(kind) {
+			p.own, p.ownReads = append(p.own, r), readset.Union(p.ownReads, r.query.Input)
+		}
+		if r.stage(stage).JudgesTemplate(kind) {
+			p.template, p.templateReads = append(p.template, r), readset.Union(p.templateReads, r.query.Input)
+		}
+	}
+	b.plans.Store(key{stage, kind}, p)
+	return p
+}
+
+func (b *Bundle) judge(ctx context.Context, r *rule, v *view, verdict *Verdict) {
+	s := r.settingAt(v.Stage, v.place)
+	if !s.enforcement.runs(v.Stage) || !slices.Contains(r.stage(v.Stage).Operations, v.Operation) {
+		return
+	}
+	base := Finding{Rule: r.ID, Enforcement: s.enforcement, Fix: r.Fix, Object: v.Ref}
+	unknownToMatch, unknown := v.unknownTo(r)
+	note := ""
+	if r.Match != nil && len(unknownToMatch) == 0 {
+		matches, assumed := v.matches(r.Match)
+		if !matches {
+			return
+		}
+		if assumed {
+			note = fmt.Sprintf(" (Namespace %s was not given, so the Constraint's namespaceSelector is taken to match)", v.Ref.Namespace)
+		}
+	}
+	var findings []Finding
+	if len(unknownToMatch) == 0 {
+		violations, err := b.engine.Eval(ctx, engine.Call{
+			Query: r.query, Input: v.inputFor(r), Parameters: s.parameters, Inventory: v.Inventory.engine(),
+			Budget: v.RuleBudget, NoCache: v.NoCache, Tracer: b.tracer,
+		})
+		findings = base.each(violations, err, v.prefix, note)
+	}
+	if unknown = append(unknownToMatch, unknown...); len(findings)+len(unknown) > 0 {
+		v.record(r, base, findings, unknown, verdict)
+	}
+}
+
+// record files a rule's findings under the right heading.
+func (v *view) record(r *rule, base Finding, findings []Finding, unknown [][]string, verdict *Verdict) {
+	refs := []ObjectRef{v.Ref}
+	for _, owner := range v.Owners {
+		refs = append(refs, owner.Ref())
+	}
+	exemption, exempt := r.exemption(v.place, v.Now, refs...)
+	for _, f := range findings {
+		f.Exemption = exemption
+		switch {
+		case len(unknown) > 0 && f.mayStemFrom(unknown, v.prefix):
+		case exempt:
+			verdict.Exempted = append(verdict.Exempted, f)
+		default:
+			verdict.Findings = append(verdict.Findings, f)
+		}
+	}
+	if len(unknown) > 0 && !exempt {
+		f := base.at(unknown[0])
+		f.Message = "the value of " + f.Field + " is not known before it is applied"
+		if len(unknown) > 1 {
+			f.Message += fmt.Sprintf(", nor are %d more that the rule reads", len(unknown)-1)
+		}
+		verdict.Unchecked = append(verdict.Unchecked, f)
+	}
+}
+
+// mayStemFrom reports whether a finding could be about a placeholder rather
+// than the real value: it lies on the path to one, or does not say where it lies.
+func (f *Finding) mayStemFrom(unknown [][]string, prefix []string) bool {
+	return f.Failed || len(f.Path) == len(prefix) || slices.ContainsFunc(unknown, func(path []string) bool {
+		n := min(len(path), len(f.Path))
+		return slices.Equal(path[:n], f.Path[:n])
+	})
+}

@@ -1,0 +1,113 @@
+package bundles
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/bundles/internal/engine"
+	"github.com/remit/remit/bundles/internal/readset"
+	"github.com/remit/remit/bundles/internal/spec"
+)
+
+// view is an object as some rules see it: itself, or the Pod that it would create.
+type view struct {
+	*request
+	apiVersion, kind string
+	object, old      Object
+	// prefix leads from the object under review to the one in view.
+	prefix []string
+	reads  *readset.Tree
+
+	input, deleteInput *engine.Input
+}
+
+// inputFor returns the rule's input. Only what is listed here reaches a rule.
+func (v *view) inputFor(r *rule) *engine.Input {
+	slot, object := &v.input, v.object
+	// Gatekeeper shows a template the object that is being deleted.
+	if r.Template != "" && v.Operation == "DELETE" {
+		slot, object = &v.deleteInput, v.old
+	}
+	if *slot != nil {
+		return *slot
+	}
+	group, version, grouped := strings.Cut(v.apiVersion, "/")
+	if !grouped {
+		group, version = "", v.apiVersion
+	}
+	review := map[string]any{
+		"object": object.orNull(), "oldObject": v.old.orNull(), "operation": v.Operation,
+		"kind": map[string]any{"group": group, "version": version, "kind": v.kind},
+	}
+	for _, field := range [][2]string{{"name", v.Ref.Name}, {"namespace", v.Ref.home()}, {"subResource", v.SubResource}} {
+		if field[1] != "" {
+			review[field[0]] = field[1]
+		}
+	}
+	if v.NamespaceObject != nil {
+		review["namespaceObject"] = map[string]any(v.NamespaceObject)
+	}
+	*slot = engine.NewInput(map[string]any{"review": review}, v.reads)
+	return *slot
+}
+
+func (o Object) orNull() any {
+	if o == nil {
+		return nil
+	}
+	return map[string]any(o)
+}
+
+// matches applies a Constraint's spec.match. It is enough that the old object
+// matches, or an update could slip out by dropping a label.
+func (v *view) matches(m *spec.Match) (matches, assumed bool) {
+	for _, o := range []Object{v.object, v.old} {
+		if o == nil {
+			continue
+		}
+		c := spec.Candidate{
+			Name: o.Text("metadata", "name"), GenerateName: o.Text("metadata", "generateName"),
+			Namespace: v.Ref.home(), IsNamespace: v.Ref.isNamespace(), Generated: v.prefix != nil, Labels: o.fields("metadata", "labels"),
+			NamespaceLabels: v.NamespaceObject.fields("metadata", "labels"), NamespaceKnown: v.NamespaceObject != nil,
+		}
+		if m.Selects(&c) {
+			return true, m.Assumes(&c)
+		}
+	}
+	return false, false
+}
+
+// unknownTo returns the unknown values that a rule depends on, as paths in the object under review.
+func (v *view) unknownTo(r *rule) (inMatch, inRule [][]string) {
+	for _, path := range v.Unknown {
+		seen, ok := v.pathInView(path)
+		switch {
+		case !ok:
+		case r.Match != nil && r.Match.Reads(seen):
+			inMatch = append(inMatch, path)
+		case readsValue(r.query.Input.Child("review"), seen):
+			inRule = append(inRule, path)
+		}
+	}
+	return inMatch, inRule
+}
+
+func (v *view) pathInView(path []string) ([]string, bool) {
+	n := min(len(path), len(v.prefix))
+	if slices.Equal(path[:n], v.prefix[:n]) {
+		return path[n:], true
+	}
+	return path, isMetadata(path, "name") || isMetadata(path, "namespace")
+}
+
+func isMetadata(path []string, key string) bool { return slices.Equal(path, []string{"metadata", key}) }
+
+func readsValue(review *readset.Tree, path []string) bool {
+	tree := review.Child("object")
+	for _, key := range path {
+		tree = tree.Child(key)
+	}
+	return tree != nil || isMetadata(path, "name") && review.Child("name") != nil ||
+		isMetadata(path, "namespace") && cmp.Or(review.Child("namespace"), review.Child("namespaceObject")) != nil
+}
