@@ -23,7 +23,7 @@ func replace(path string, content []byte, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp.Name()) //nolint:errcheck // It is gone unless something failed.
+	defer os.Remove(temp.Name())
 	_, err = temp.Write(content)
 	if err := cmp.Or(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
 		return err

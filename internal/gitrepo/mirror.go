@@ -89,7 +89,7 @@ func Mirror(ctx context.Context, dir string, remote Remote) (*Repo, error) {
 func (r *Repo) removeLocks() error {
 	return filepath.WalkDir(r.dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && strings.HasSuffix(path, ".lock") {
-			return os.Remove(path) //nolint:gosec // The directory is ours alone.
+			return os.Remove(path)
 		}
 		return err
 	})

@@ -66,7 +66,7 @@ func (r *Repo) RunWithInput(ctx context.Context, stdin io.Reader, args ...string
 		"-C", r.dir, "--literal-pathspecs", "--no-replace-objects", "-c", "core.hooksPath=" + os.DevNull,
 		"-c", "core.fsmonitor=false", "-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false",
 	}
-	cmd := exec.CommandContext(ctx, "git", append(safe, args...)...) //nolint:gosec // No shell is involved.
+	cmd := exec.CommandContext(ctx, "git", append(safe, args...)...)
 	stdout, stderr := &capped{limit: MaxOutputBytes, full: cancel}, &capped{limit: maxStderrBytes}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
 	cmd.Env = append(environment(), r.remote.environment()...)

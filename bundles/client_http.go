@@ -1,0 +1,120 @@
+package bundles
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/internal/diag"
+)
+
+// longPollType is the media type by which an OPA bundle server says that it can long-poll.
+const longPollType = "application/vnd.openpolicyagent.bundles"
+
+// download is the outcome of one request.
+type download struct {
+	archive   []byte // Nil when the server has nothing new.
+	etag      string
+	longPoll  bool
+	activated bool
+}
+
+func bundleURL(server, channel string, gate Gate) (string, error) {
+	base, err := url.Parse(server)
+	switch {
+	case err != nil, base.Scheme != "http" && base.Scheme != "https", base.Host == "":
+		return "", diag.WithHint(errors.New("the server's address is not an http or https URL"), "write it as https://remit.example.com")
+	case base.User != nil:
+		return "", diag.WithHint(errors.New("the server's address holds a user or password"), "give a token in REMIT_TOKEN instead")
+	case gate != GateCluster && gate != GateForge:
+		return "", fmt.Errorf("gate %q is neither cluster nor forge", gate)
+	}
+	if err := CheckChannel(channel); err != nil {
+		return "", err
+	}
+	return base.JoinPath("bundles", channel, string(gate)+".tar.gz").String(), nil
+}
+
+func (c *Client) fetch(ctx context.Context, etag string, wait time.Duration) (download, error) {
+	if etag == "" {
+		wait = 0
+	}
+	limit := wait + c.opts.Timeout
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the server stalled: no complete answer within %s", limit))
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.url, nil)
+	if err != nil {
+		return download{}, err
+	}
+	// Without this, net/http unzips the archive of a mirror that labels it Content-Encoding: gzip.
+	req.Header.Set("Accept-Encoding", "identity")
+	if c.opts.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.opts.Token)
+	}
+	if etag != "" {
+		req.Header.Set("If-None-Match", etag)
+	}
+	if wait > 0 {
+		req.Header.Set("Prefer", fmt.Sprintf("wait=%.0f", wait.Seconds()))
+	}
+	resp, err := c.opts.HTTPClient.Do(req)
+	if err != nil {
+		if failed, ok := errors.AsType[*url.Error](err); ok {
+			err = failed.Err
+		}
+		return download{}, diag.WithHint(fmt.Errorf("pull %s: %w", c.url, err), "check the server's address, and that it is running")
+	}
+	defer resp.Body.Close()
+	got, err := readDownload(resp, etag != "")
+	if err != nil {
+		return download{}, fmt.Errorf("pull %s: %w", c.url, err)
+	}
+	return got, nil
+}
+
+func readDownload(resp *http.Response, conditional bool) (download, error) {
+	tooLarge := fmt.Errorf("%w: over %d MiB", ErrTooLarge, MaxArchiveBytes>>20)
+	switch {
+	case resp.StatusCode == http.StatusNotModified && conditional:
+		return download{}, nil
+	case resp.StatusCode != http.StatusOK:
+		return download{}, statusError(resp)
+	case resp.ContentLength > MaxArchiveBytes:
+		return download{}, tooLarge
+	}
+	body, err := io.ReadAll(io.LimitReader(resp.Body, MaxArchiveBytes+1))
+	switch {
+	case err != nil:
+		return download{}, fmt.Errorf("the download was cut short after %d bytes: %w", len(body), err)
+	case len(body) > MaxArchiveBytes:
+		return download{}, tooLarge
+	}
+	return download{
+		archive: body, etag: resp.Header.Get("ETag"),
+		longPoll: strings.HasPrefix(resp.Header.Get("Content-Type"), longPollType),
+	}, nil
+}
+
+// statusError repeats the server's own explanation, quoted, since nothing vouches for it.
+func statusError(resp *http.Response) error {
+	err := fmt.Errorf("%d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+	var body struct {
+		Error string `json:"error"`
+	}
+	if json.NewDecoder(io.LimitReader(resp.Body, 4<<10)).Decode(&body) == nil && body.Error != "" {
+		err = fmt.Errorf("%w: %.300q", err, body.Error)
+	}
+	switch resp.StatusCode {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return diag.WithHint(err, "set REMIT_TOKEN to a token from remit token create")
+	case http.StatusNotFound:
+		return diag.WithHint(err, "check --channel, and the server's log for a failed build")
+	}
+	return err
+}

@@ -1,0 +1,83 @@
+// Package signedpair handles a release's two bundles as one thing: signed
+// together, and accepted only together.
+package signedpair
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/diag"
+)
+
+// Pair is a release's content.
+type Pair struct {
+	Cluster, Forge *bundles.Bundle
+}
+
+// Of returns a policy's two bundles.
+func Of(policy *bundles.Policy) Pair {
+	return Pair{Cluster: policy.Bundle(bundles.GateCluster), Forge: policy.Bundle(bundles.GateForge)}
+}
+
+// Open verifies both archives, and that they were signed as one release. An empty channel accepts any.
+func Open(archives api.Archives, trust *bundles.Trust, channel string) (Pair, error) {
+	cluster, err := bundles.Open(archives.Cluster, bundles.Expect{Trust: trust, Gate: bundles.GateCluster, Channel: channel})
+	if err != nil {
+		return Pair{}, fmt.Errorf("cluster.tar.gz: %w", err)
+	}
+	forge, err := bundles.Open(archives.Forge, bundles.Expect{Trust: trust, Gate: bundles.GateForge, Channel: channel})
+	if err != nil {
+		return Pair{}, fmt.Errorf("forge.tar.gz: %w", err)
+	}
+	c, f := cluster.Info(), forge.Info()
+	if c.Channel != f.Channel || c.Sequence != f.Sequence || c.Commit != f.Commit || c.KeyID != f.KeyID {
+		err := fmt.Errorf("the bundles are from different releases: cluster is %s/%d, forge is %s/%d", c.Channel, c.Sequence, f.Channel, f.Sequence)
+		return Pair{}, diag.WithHint(err, "take both from one run of remit build")
+	}
+	return Pair{Cluster: cluster, Forge: forge}, nil
+}
+
+// Sign signs both bundles.
+func (p Pair) Sign(key *bundles.SigningKey, release bundles.Release) (api.Archives, error) {
+	cluster, err := p.Cluster.Sign(key, release)
+	if err != nil {
+		return api.Archives{}, err
+	}
+	forge, err := p.Forge.Sign(key, release)
+	return api.Archives{Cluster: cluster, Forge: forge}, err
+}
+
+// Revisions identifies the content.
+func (p Pair) Revisions() api.Revisions {
+	return api.Revisions{Cluster: p.Cluster.Info().Revision, Forge: p.Forge.Info().Revision}
+}
+
+// Lint runs the lint again on what the bundles hold.
+func (p Pair) Lint() []diag.Problem {
+	return diag.Sort(append(p.Cluster.Lint(), p.Forge.Lint()...))
+}
+
+// ReadDir reads the two archives that remit build wrote to dir.
+func ReadDir(dir string) (api.Archives, error) {
+	const hint = "name the folder that remit build --out wrote"
+	cluster, err := ReadArchive(filepath.Join(dir, "cluster.tar.gz"))
+	if err != nil {
+		return api.Archives{}, diag.WithHint(err, hint)
+	}
+	forge, err := ReadArchive(filepath.Join(dir, "forge.tar.gz"))
+	return api.Archives{Cluster: cluster, Forge: forge}, diag.WithHint(err, hint)
+}
+
+// ReadArchive reads enough of a file for [bundles.Open] to accept it or to find it too large.
+func ReadArchive(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, bundles.MaxArchiveBytes+1))
+}
