@@ -1,0 +1,78 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/manifests"
+	"github.com/remit/remit/internal/report"
+)
+
+// Options adjusts [Files].
+type Options struct {
+	manifests.Options
+	// Cluster names one of the clusters in the policy's remit.yaml, or is empty.
+	Cluster string
+	// Namespace goes to the namespaced objects that have none.
+	Namespace string
+	Now       time.Time
+}
+
+// Files reads files, folders and standard input, and judges their objects as
+// one set. What cannot be read is a fault in the result, and so is finding no object.
+func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Options) (*report.Result, error) {
+	if err := KnownCluster(bundle, opts.Cluster); err != nil {
+		return nil, err
+	}
+	read := manifests.Read(paths, opts.Options)
+	if err := manifests.DefaultNamespace(read.Items, opts.Namespace); err != nil {
+		return nil, err
+	}
+	result, err := Run(ctx, bundle, []Set{{Name: opts.Cluster, Cluster: opts.Cluster, Items: Items(read.Items)}}, opts.Now)
+	if err != nil {
+		return nil, err
+	}
+	result.Skipped, result.Faults = len(read.Skipped), read.Faults
+	if result.Checked == 0 && len(result.Faults) == 0 {
+		result.Faults = []diag.Fault{NoObjects(paths, result.Skipped)}
+	}
+	return result, nil
+}
+
+// KnownCluster refuses a name that the policy does not define, since a
+// misspelt one would switch off the rules that are scoped to the real one.
+func KnownCluster(bundle *bundles.Bundle, name string) error {
+	var names []string
+	for _, cluster := range bundle.Settings().Clusters {
+		if cluster.Name == name {
+			return nil
+		}
+		names = append(names, cluster.Name)
+	}
+	if name == "" || len(names) == 0 {
+		return nil
+	}
+	return diag.WithHint(fmt.Errorf("the policy defines no cluster named %q", name), diag.Choices(name, names))
+}
+
+// NoObjects is the fault of a check that had nothing to judge.
+func NoObjects(paths []string, skipped int) diag.Fault {
+	names := make([]string, len(paths))
+	for i, path := range paths {
+		if names[i] = path; path == "-" {
+			names[i] = "standard input"
+		}
+	}
+	fault := diag.Fault{
+		Message: "no Kubernetes objects found in " + report.Clip(strings.Join(names, ", "), 200),
+		Hint:    "the input is empty; in a folder, only .yaml, .yml and .json files are read",
+	}
+	if skipped > 0 {
+		fault.Hint = "skipped " + report.Count(skipped, "document") + " of other kinds: an object has an apiVersion and a kind"
+	}
+	return fault
+}

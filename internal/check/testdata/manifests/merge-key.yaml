@@ -1,0 +1,13 @@
+apiVersion: v1
+kind: PodList
+items:
+- metadata: {name: first}
+  spec: &host
+    hostNetwork: true # want
+- metadata: {name: second}
+  spec:
+    <<: *host
+    hostNetwork: no
+- metadata: {name: third}
+  spec:
+    <<: {hostNetwork: true} # want
