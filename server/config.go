@@ -1,0 +1,49 @@
+package server
+
+import (
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/diag"
+)
+
+// Config is a server's settings. Each field is a flag of remit serve.
+type Config struct {
+	Storage
+	Listen          string
+	TLSCert, TLSKey string
+	AnonymousRead   bool
+
+	// KeyFile signs what the server builds. TrustFiles verify what is uploaded, beside that key.
+	KeyFile    string
+	TrustFiles []string
+
+	// Policy is a directory or git URL to follow. Without one, releases arrive by upload only.
+	Policy      string
+	Ref, Subdir string
+	GitToken    string
+	Channel     string        // Where builds go. Empty means stable.
+	Poll        time.Duration // Zero suits the kind of source.
+	TestBudget  time.Duration // Zero means the default of remit test.
+
+	Log *slog.Logger // Nil discards.
+}
+
+func (c Config) validate() error {
+	switch {
+	case c.Policy == "" && c.KeyFile == "" && len(c.TrustFiles) == 0:
+		return diag.WithHint(errors.New("the server would have nothing to serve"),
+			"pass --policy and --key to build releases here, or --trust to accept them from remit publish")
+	case c.Policy != "" && c.KeyFile == "":
+		return diag.WithHint(errors.New("--policy needs --key, to sign what is built"), "make a key pair with: remit keygen --out DIR")
+	case c.Policy == "" && (c.Ref != "" || c.Subdir != ""):
+		return errors.New("--ref and --subdir need --policy")
+	case (c.TLSCert == "") != (c.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case c.Poll < 0 || c.TestBudget < 0:
+		return errors.New("--poll and --test-budget cannot be negative")
+	}
+	return bundles.CheckChannel(c.Channel)
+}

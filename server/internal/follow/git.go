@@ -1,0 +1,47 @@
+package follow
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/internal/gitrepo"
+)
+
+type gitSource struct {
+	repo        *gitrepo.Repo
+	remote      gitrepo.Remote
+	ref, subdir string
+}
+
+func (g gitSource) String() string { return g.remote.String() }
+
+func (g gitSource) period() time.Duration {
+	if !gitrepo.IsURL(g.remote.URL) || strings.HasPrefix(g.remote.URL, "file://") {
+		return time.Second
+	}
+	return 5 * time.Second
+}
+
+func (g gitSource) look(ctx context.Context) (state, error) {
+	commit, err := g.repo.FetchRef(ctx, g.ref)
+	if err != nil {
+		return state{}, err
+	}
+	return state{fingerprint: commit + ":" + g.subdir, read: func(ctx context.Context) (fs.FS, string, error) {
+		files, err := g.repo.Files(ctx, commit, g.subdir, belongsToPolicy)
+		if err != nil {
+			return nil, commit, fmt.Errorf("read %s: %w", path.Join(commit, g.subdir), err)
+		}
+		return files, commit, nil
+	}}, nil
+}
+
+// belongsToPolicy keeps links and submodules that may hide rules, so that they fail the build rather than vanish.
+func belongsToPolicy(entry gitrepo.Entry) bool {
+	opaque := entry.IsSubmodule() || entry.IsSymlink()
+	return !isHidden(entry.Path) && (isPolicyFile(entry.Path) || opaque && inRuleFolder(entry.Path))
+}

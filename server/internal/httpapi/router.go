@@ -1,0 +1,166 @@
+// Package httpapi turns a table of routes into a handler.
+//
+// Each [Route] states who may call it and how much it may be sent, and
+// [NewHandler] enforces both before the route's own code runs. A route that
+// states no access is closed to everybody.
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/server/internal/auth"
+)
+
+// Access says who may call a route.
+type Access struct {
+	everybody bool
+	anonymous bool // Under --anonymous-read.
+	roles     []api.Role
+}
+
+// The kinds of access. Pull and Read are those that --anonymous-read opens.
+var (
+	Open    = Access{everybody: true}
+	Pull    = Access{anonymous: true, roles: []api.Role{api.RoleReader, api.RoleAgent, api.RolePublisher}}
+	Read    = Access{anonymous: true, roles: []api.Role{api.RoleReader, api.RolePublisher}}
+	Inspect = Access{roles: []api.Role{api.RoleReader, api.RolePublisher}}
+	Publish = Access{roles: []api.Role{api.RolePublisher}}
+	Report  = Access{roles: []api.Role{api.RoleAgent}}
+)
+
+// Route is one method on one path, written as echo does: /things/:id.
+type Route struct {
+	Method, Path string
+	Access       Access
+	MaxBodyBytes int64
+	Handle       echo.HandlerFunc
+}
+
+type tokenChecker interface {
+	Check(ctx context.Context, secret string) (api.Token, error)
+}
+
+// Options are what the routes share.
+type Options struct {
+	Tokens        tokenChecker
+	AnonymousRead bool
+	Log           *slog.Logger
+	Metrics       prometheus.Registerer
+}
+
+type router struct {
+	Options
+	requests *prometheus.CounterVec
+}
+
+// NewHandler serves the routes.
+func NewHandler(routes []Route, opts Options) http.Handler {
+	r := router{Options: opts, requests: promauto.With(opts.Metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "remit_http_requests_total", Help: "Requests answered, by route and status.",
+	}, []string{"route", "code"})}
+	e := echo.New()
+	e.HTTPErrorHandler = r.writeError
+	for _, route := range routes {
+		e.Add(route.Method, route.Path, r.guarded(route))
+	}
+	return e
+}
+
+func (r router) guarded(route Route) echo.HandlerFunc {
+	name := route.Method + " " + route.Path
+	return func(c echo.Context) error {
+		c.Response().Header().Set("X-Content-Type-Options", "nosniff")
+		err := r.admit(c, route)
+		if err == nil {
+			err = route.Handle(c)
+		}
+		if err != nil {
+			r.writeError(err, c)
+		}
+		r.requests.WithLabelValues(name, strconv.Itoa(c.Response().Status)).Inc()
+		return nil
+	}
+}
+
+func (r router) admit(c echo.Context, route Route) error {
+	if err := r.authorize(c, route.Access); err != nil {
+		return err
+	}
+	req := c.Request()
+	if req.ContentLength > route.MaxBodyBytes {
+		return tooLarge(route.MaxBodyBytes)
+	}
+	req.Body = http.MaxBytesReader(c.Response().Writer, req.Body, route.MaxBodyBytes)
+	return nil
+}
+
+func (r router) authorize(c echo.Context, access Access) error {
+	if access.everybody || access.anonymous && r.AnonymousRead && isRead(c.Request()) {
+		return nil
+	}
+	const tokenHint = "set REMIT_TOKEN to a token from remit token create"
+	secret := secretOf(c.Request())
+	if secret == "" {
+		return diag.WithHint(Errorf(http.StatusUnauthorized, "this needs a token"), tokenHint)
+	}
+	token, err := r.Tokens.Check(c.Request().Context(), secret)
+	switch {
+	case errors.Is(err, auth.ErrUnknownToken):
+		return diag.WithHint(Refuse(http.StatusUnauthorized, err), tokenHint)
+	case err != nil:
+		return err
+	case !slices.Contains(access.roles, token.Role):
+		return diag.WithHint(Errorf(http.StatusForbidden, "token %s has the role %s, which may not do this", token.Name, token.Role),
+			"use a token with the role "+access.String())
+	}
+	c.Set(callerKey, token)
+	return nil
+}
+
+// String lists the roles that have this access.
+func (a Access) String() string {
+	names := make([]string, len(a.roles))
+	for i, role := range a.roles {
+		names[i] = string(role)
+	}
+	return strings.Join(names, " or ")
+}
+
+func isRead(req *http.Request) bool {
+	return req.Method == http.MethodGet || req.Method == http.MethodHead
+}
+
+// secretOf takes a bearer token, or for reads a browser's password. A browser
+// sends that password unasked, so it must never authorise a write.
+func secretOf(req *http.Request) string {
+	if scheme, secret, _ := strings.Cut(req.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(secret)
+	}
+	if _, password, ok := req.BasicAuth(); ok && isRead(req) {
+		return password
+	}
+	return ""
+}
+
+const callerKey = "remit.caller"
+
+// Caller returns the token that authorised the request, or the zero Token if it needed none.
+func Caller(c echo.Context) api.Token {
+	token, _ := c.Get(callerKey).(api.Token)
+	return token
+}
+
+// Actor names the caller for the audit trail.
+func Actor(c echo.Context) string { return "token:" + Caller(c).Name }

@@ -1,0 +1,36 @@
+package store
+
+import (
+	"context"
+
+	"github.com/remit/remit/internal/api"
+)
+
+// MaxMembersPerCluster bounds what one cluster's token can make the server remember.
+const MaxMembersPerCluster = 1000
+
+const memberFields = `cluster, instance, bundle, kind, version, channel, revision, sequence, key_id, error, first_seen, last_seen, last_pull`
+
+// Members returns the last report of everything that reports, by cluster and instance.
+func (q Queries) Members(ctx context.Context) ([]api.Member, error) {
+	columns := func(m *api.Member) []any {
+		return []any{
+			&m.Cluster, &m.Instance, &m.Bundle, &m.Kind, &m.Version, &m.Channel, &m.Revision, &m.Sequence, &m.KeyID, &m.Error,
+			timeColumn{&m.FirstSeen}, timeColumn{&m.LastSeen}, timeColumn{&m.LastPull},
+		}
+	}
+	return selectAll(ctx, q, columns, `SELECT `+memberFields+` FROM members ORDER BY cluster, instance, bundle`)
+}
+
+// PutMember stores a report. Past [MaxMembersPerCluster], the member that has been silent longest is forgotten.
+func (tx *Tx) PutMember(ctx context.Context, m api.Member) error {
+	if _, err := tx.exec(ctx, `INSERT INTO members (`+memberFields+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $11, $12)
+		ON CONFLICT (cluster, instance, bundle) DO UPDATE SET kind = $4, version = $5, channel = $6, revision = $7,
+			sequence = $8, key_id = $9, error = $10, last_seen = $11, last_pull = $12`,
+		m.Cluster, m.Instance, m.Bundle, m.Kind, m.Version, m.Channel, m.Revision, m.Sequence, m.KeyID, m.Error, m.LastSeen, m.LastPull); err != nil {
+		return err
+	}
+	_, err := tx.exec(ctx, `DELETE FROM members WHERE cluster = $1 AND (instance, bundle) IN (
+		SELECT instance, bundle FROM members WHERE cluster = $1 ORDER BY last_seen DESC LIMIT 100 OFFSET $2)`, m.Cluster, MaxMembersPerCluster)
+	return err
+}
