@@ -96,3 +96,9 @@ func folderArgument(args []string) string {
 func completeFolders(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	return nil, cobra.ShellCompDirectiveFilterDirs
 }
+
+// setAsTyped sets a flag that an argument stands for.
+func setAsTyped(cmd *cobra.Command, name, value string) error {
+	delete(cmd.Flags().Lookup(name).Annotations, annotationFromEnvironment)
+	return cmd.Flags().Set(name, value)
+}

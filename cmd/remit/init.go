@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/internal/diag"
-	"github.com/remit/remit/internal/outdir"
+	"github.com/remit/remit/internal/scaffold"
 	"github.com/remit/remit/rego"
 )
 
@@ -24,10 +24,10 @@ the current folder. No file is overwritten: if one differs, nothing is written.`
 		ValidArgsFunction: completeFolders,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir := folderArgument(args)
-			written, err := outdir.Populate(dir, rego.Policy)
+			written, err := scaffold.Populate(dir, rego.Policy)
 			if err != nil {
 				err = fmt.Errorf("nothing was written: %w", err)
-				if errors.Is(err, outdir.ErrConflict) {
+				if errors.Is(err, scaffold.ErrConflict) {
 					err = diag.WithHint(err, "run 'remit init' in a new folder, and copy over what you want")
 				}
 				return err

@@ -137,8 +137,12 @@ var ErrNoSuchCommit = errors.New("no such commit")
 
 // CleanHead returns the commit that describes the directory's files, or "" if
 // there is none: it is outside a repository, untracked, or has changes.
-func (r *Repo) CleanHead(ctx context.Context) string {
-	if changes, err := r.Run(ctx, "status", "--porcelain", "--untracked-files=normal", "--", "."); err != nil || len(changes) > 0 {
+// Given paths, it looks for changes under those alone.
+func (r *Repo) CleanHead(ctx context.Context, paths ...string) string {
+	if len(paths) == 0 {
+		paths = []string{"."}
+	}
+	if changes, err := r.Run(ctx, append([]string{"status", "--porcelain", "--untracked-files=normal", "--"}, paths...)...); err != nil || len(changes) > 0 {
 		return ""
 	}
 	if tracked, err := r.Run(ctx, "ls-tree", "HEAD"); err != nil || len(tracked) == 0 {

@@ -7,6 +7,13 @@ import (
 	"testing"
 )
 
+// GitEnv gives git an author, and none of the machine's own settings.
+var GitEnv = []string{
+	"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0",
+	"GIT_AUTHOR_NAME=Test Author", "GIT_AUTHOR_EMAIL=author@example.com",
+	"GIT_COMMITTER_NAME=Test Author", "GIT_COMMITTER_EMAIL=author@example.com",
+}
+
 // Repo is a git checkout on the branch main. Its origin is a bare repository of its own.
 type Repo struct {
 	Dir string
@@ -27,10 +34,7 @@ func NewRepo(t testing.TB) *Repo {
 // Git runs git in the checkout, and returns its trimmed output.
 func (r *Repo) Git(t testing.TB, args ...string) string {
 	t.Helper()
-	git := Program(t, "git", args...).In(r.Dir).With(
-		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0",
-		"GIT_AUTHOR_NAME=Test Author", "GIT_AUTHOR_EMAIL=author@example.com",
-		"GIT_COMMITTER_NAME=Test Author", "GIT_COMMITTER_EMAIL=author@example.com")
+	git := Program(t, "git", args...).In(r.Dir).With(GitEnv...)
 	return strings.TrimSpace(git.Expect(t, 0).Stdout)
 }
 

@@ -1,8 +1,7 @@
-// Package outdir writes several files into a folder so that a failure loses nothing.
+// Package scaffold copies a tree of starting files into a user's folder.
 //
-// [Populate] adds files and never changes one. [Replace] swaps files whole, and
-// only once all of them are on disk.
-package outdir
+// [Populate] adds files and never changes one. If it fails, it leaves no file behind.
+package scaffold
 
 import (
 	"bytes"
@@ -80,42 +79,4 @@ func create(path string, content []byte) error {
 		os.Remove(path)
 	}
 	return err
-}
-
-// Replace writes files, by name, into dir. A reader sees the old file or the
-// new one, never a part, and a full disk leaves all the old ones in place.
-func Replace(dir string, files map[string][]byte) error {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	staged := map[string]string{}
-	for name, content := range files {
-		target := filepath.Join(dir, name)
-		if info, err := os.Lstat(target); err == nil && info.IsDir() {
-			return fmt.Errorf("%s is a folder", target)
-		}
-		temporary, err := stage(dir, content)
-		if temporary != "" {
-			defer os.Remove(temporary)
-		}
-		if err != nil {
-			return err
-		}
-		staged[temporary] = target
-	}
-	for temporary, target := range staged {
-		if err := os.Rename(temporary, target); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func stage(dir string, content []byte) (string, error) {
-	file, err := os.CreateTemp(dir, ".remit-*")
-	if err != nil {
-		return "", err
-	}
-	_, err = file.Write(content)
-	return file.Name(), errors.Join(err, file.Chmod(0o644), file.Sync(), file.Close())
 }

@@ -1,4 +1,4 @@
-package outdir
+package scaffold
 
 import (
 	"errors"
@@ -61,19 +61,4 @@ func TestPopulateDoesNotWriteThroughALink(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	wantFiles(t, dir, map[string]string{})
-}
-
-func TestReplaceChangesAllOrNone(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "out")
-	must(t, Replace(dir, map[string][]byte{"one": []byte("old")}))
-	must(t, os.Mkdir(filepath.Join(dir, "two"), 0o755))
-	files := map[string][]byte{"one": []byte("new"), "two": []byte("new")}
-	if err := Replace(dir, files); err == nil {
-		t.Error("a folder was replaced")
-	}
-	wantFiles(t, dir, map[string]string{"one": "old"})
-
-	must(t, os.Remove(filepath.Join(dir, "two")))
-	must(t, Replace(dir, files))
-	wantFiles(t, dir, map[string]string{"one": "new", "two": "new"})
 }

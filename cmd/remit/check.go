@@ -1,0 +1,75 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/check"
+	"github.com/remit/remit/internal/report"
+)
+
+func init() { register(newCheckCommand) }
+
+func newCheckCommand() *cobra.Command {
+	var (
+		src    sourceFlags
+		opts   check.Options
+		format string
+	)
+	cmd := &cobra.Command{
+		Use:   "check PATH...",
+		Short: "Check manifests against the cluster rules",
+		Long: `Check manifests against the cluster rules.
+
+A PATH is a file, a folder, or - for standard input. All objects are judged as
+one set, so a rule that looks for another object finds it in any of the files.
+
+Exits 0 if the cluster would take them, 1 if a rule refuses one, and 2 if
+something could not be checked.`,
+		Example: `  remit check apps/ --policy ../policy
+  remit check . --server https://remit.example.com --trust signing.pub --cluster production
+  helm template api ./chart | remit check - --bundles dist --trust signing.pub --namespace shop
+  remit check apps/ --policy ../policy --format sarif > remit.sarif`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if len(paths) == 0 {
+				return usageErrorf(cmd, "name the files or folders to check, or - for standard input")
+			}
+			bundle, err := src.load(cmd, bundles.GateCluster)
+			if err != nil {
+				return err
+			}
+			opts.Stdin, opts.Now = cmd.InOrStdin(), time.Now()
+			result, err := check.Files(cmd.Context(), bundle, paths, opts)
+			if err != nil {
+				return err
+			}
+			return printResult(cmd, result, format)
+		},
+	}
+	src.add(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Cluster, "cluster", "", "judge for the cluster with this `name` in remit.yaml")
+	flags.StringVarP(&opts.Namespace, "namespace", "n", "", "`name` of the namespace for objects that have none")
+	flags.StringArrayVar(&opts.Exclude, "exclude", nil, "leave out of folders what matches this `glob` (repeats)")
+	choiceFlag(cmd, &format, "format", "output format", report.Text, report.JSON, report.SARIF, report.JUnit, report.GitHub)
+	return cmd
+}
+
+// printResult prints the result, and returns the error that stands for its exit code.
+func printResult(cmd *cobra.Command, result *report.Result, format string) error {
+	report.WriteFaults(cmd.ErrOrStderr(), result.Faults)
+	if format != report.Text || result.Checked > 0 || len(result.Unchecked) > 0 {
+		if err := result.Write(cmd.OutOrStdout(), format); err != nil {
+			return err
+		}
+	}
+	switch {
+	case result.Undecided():
+		return errUndecided
+	case result.Refused():
+		return errRefused
+	}
+	return nil
+}
