@@ -17,17 +17,22 @@ import (
 // whoMayCall is written out apart from the routes, so that a new route cannot go without a decision.
 // "anonymous" is a caller without a token under --anonymous-read.
 var whoMayCall = map[string]string{
-	"GET /healthz":                 "everybody",
-	"GET /readyz":                  "everybody",
-	"GET /metrics":                 "anonymous reader publisher",
-	"GET /bundles/:channel/:file":  "anonymous reader publisher agent",
-	"HEAD /bundles/:channel/:file": "anonymous reader publisher agent",
-	"GET /api/v1/channels":         "anonymous reader publisher",
-	"GET /api/v1/releases":         "anonymous reader publisher",
-	"GET /api/v1/builds":           "anonymous reader publisher",
-	"POST /api/v1/releases":        "publisher",
-	"POST /status":                 "agent",
-	"POST /status/*":               "agent",
+	"GET /healthz":                                    "everybody",
+	"GET /readyz":                                     "everybody",
+	"GET /metrics":                                    "anonymous reader publisher",
+	"GET /bundles/:channel/:file":                     "anonymous reader publisher agent",
+	"HEAD /bundles/:channel/:file":                    "anonymous reader publisher agent",
+	"GET /api/v1/channels":                            "anonymous reader publisher",
+	"GET /api/v1/releases":                            "anonymous reader publisher",
+	"GET /api/v1/builds":                              "anonymous reader publisher",
+	"POST /api/v1/releases":                           "publisher",
+	"POST /api/v1/reissues":                           "publisher",
+	"GET /api/v1/releases/:channel/:sequence/bundles": "anonymous reader publisher",
+	"GET /api/v1/audit":                               "reader publisher",
+	"GET /api/v1/fleet":                               "anonymous reader publisher",
+	"DELETE /api/v1/fleet":                            "publisher",
+	"POST /status":                                    "agent",
+	"POST /status/*":                                  "agent",
 }
 
 func TestEveryRouteAgainstEveryRole(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/bundles"
@@ -16,10 +17,18 @@ const (
 	ChannelsPath = "/api/v1/channels"
 	ReleasesPath = "/api/v1/releases"
 	BuildsPath   = "/api/v1/builds"
+	// ArchivesPath answers with a release's [Archives].
+	ArchivesPath = ReleasesPath + "/:channel/:sequence/bundles"
+	// ReissuesPath takes a [Reissue].
+	ReissuesPath = "/api/v1/reissues"
 )
 
 // MaxUploadBytes fits two bundles of the largest size, in base64.
 const MaxUploadBytes = 3 * bundles.MaxArchiveBytes
+
+// MaxClockLead is how far a sequence may run ahead of the clock. One far in the
+// future would make clients refuse every release after the loss of the database.
+const MaxClockLead = 10 * time.Minute
 
 // Origin says how a release came about.
 type Origin string
@@ -28,6 +37,13 @@ type Origin string
 const (
 	OriginBuild   Origin = "build"
 	OriginPublish Origin = "publish"
+)
+
+// These repeat the content of an earlier release.
+const (
+	OriginPromote  Origin = "promote"  // From another channel.
+	OriginRollback Origin = "rollback" // From the channel's past.
+	OriginResign   Origin = "resign"   // From the release that it replaces, under another key.
 )
 
 // Revisions identifies a release's content.
@@ -55,9 +71,10 @@ type Release struct {
 	ServerSigned bool   `json:"serverSigned"`
 	Origin       Origin `json:"origin"`
 	// From is the earlier release whose content this one repeats.
-	From  ReleaseID `json:"from,omitzero"`
-	Actor string    `json:"actor"`
-	Time  time.Time `json:"time"`
+	From   ReleaseID `json:"from,omitzero"`
+	Actor  string    `json:"actor"`
+	Reason string    `json:"reason,omitempty"` // In the actor's words.
+	Time   time.Time `json:"time"`
 }
 
 // Archives are a release's signed bundles.
@@ -69,6 +86,21 @@ type Archives struct {
 // Upload is a release that was signed elsewhere.
 type Upload struct {
 	Archives
+}
+
+// MaxReasonBytes bounds [Reissue.Reason].
+const MaxReasonBytes = 1000
+
+// Reissue asks for an earlier release's content as a channel's next release:
+// a promotion, a rollback, or the same again under another key.
+type Reissue struct {
+	From    ReleaseID `json:"from"`
+	Channel string    `json:"channel"`
+	// Replaces, unless zero, is the sequence that the channel must still have.
+	Replaces uint64 `json:"replaces,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	// Signed is that content, signed for the channel. Without it the server signs.
+	Signed *Archives `json:"signed,omitempty"`
 }
 
 // ReleaseList answers [ReleasesPath], newest first, and [ChannelsPath], with each channel's newest.
@@ -109,6 +141,21 @@ func (c *Client) Publish(ctx context.Context, upload Upload) (Release, error) {
 	var release Release
 	err := c.Do(ctx, http.MethodPost, ReleasesPath, upload, &release)
 	return release, err
+}
+
+// Reissue returns the channel's newest release afterwards. If that has the content and key already, nothing is added.
+func (c *Client) Reissue(ctx context.Context, reissue Reissue) (Release, error) {
+	var release Release
+	err := c.Do(ctx, http.MethodPost, ReissuesPath, reissue, &release)
+	return release, err
+}
+
+// Archives returns the bundles of any release, which the caller must verify.
+func (c *Client) Archives(ctx context.Context, id ReleaseID) (Archives, error) {
+	var archives Archives
+	path := strings.NewReplacer(":channel", url.PathEscape(id.Channel), ":sequence", strconv.FormatUint(id.Sequence, 10)).Replace(ArchivesPath)
+	err := c.Do(ctx, http.MethodGet, path, nil, &archives)
+	return archives, err
 }
 
 // Channels returns the release that each channel serves.

@@ -19,14 +19,3 @@ type Token struct {
 	Cluster string    `json:"cluster,omitempty"` // The only one that an agent may report for.
 	Created time.Time `json:"created"`
 }
-
-// AuditEntry records one change to a channel or a token.
-type AuditEntry struct {
-	ID   int64     `json:"id"`
-	Time time.Time `json:"time"`
-	// Actor is "token:NAME", "server", or "local:USER@HOST" for a command run on the database itself.
-	Actor   string `json:"actor"`
-	Action  string `json:"action"` // An [Origin], "token-create" or "token-revoke".
-	Subject string `json:"subject"`
-	Detail  string `json:"detail,omitempty"`
-}

@@ -41,6 +41,19 @@ func Open(archives api.Archives, trust *bundles.Trust, channel string) (Pair, er
 	return Pair{Cluster: cluster, Forge: forge}, nil
 }
 
+// OpenRelease is [Open] for archives that are said to be one particular release.
+func OpenRelease(archives api.Archives, trust *bundles.Trust, id api.ReleaseID) (Pair, error) {
+	pair, err := Open(archives, trust, id.Channel)
+	if err != nil {
+		return Pair{}, fmt.Errorf("release %s: %w", id, err)
+	}
+	if signed := pair.Cluster.Info().Sequence; signed != id.Sequence {
+		err := fmt.Errorf("release %s holds bundles that were signed with sequence %d", id, signed)
+		return Pair{}, diag.WithHint(err, "do not use them; the server or its database was altered")
+	}
+	return pair, nil
+}
+
 // Sign signs both bundles.
 func (p Pair) Sign(key *bundles.SigningKey, release bundles.Release) (api.Archives, error) {
 	cluster, err := p.Cluster.Sign(key, release)

@@ -52,7 +52,7 @@ func (r *Registry) takeOPAStatus(c echo.Context) error {
 		return err
 	}
 	ctx := c.Request().Context()
-	err = r.db.Update(ctx, func(tx *store.Tx) error { return putMembers(ctx, tx, members...) })
+	err = r.db.Update(ctx, func(tx *store.Tx) error { return Record(ctx, tx, members...) })
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ import (
 // serverActor is who the audit trail names for what the server does of itself.
 const serverActor = "server"
 
+var errNoSigner = diag.WithHint(httpapi.Errorf(http.StatusConflict, "the server holds no signing key"), "sign where the key is: pass --key")
+
 type shelf interface {
 	Put(id api.ReleaseID, archives api.Archives)
 }
@@ -32,13 +34,13 @@ type Publisher struct {
 	keys  *Keys
 	shelf shelf
 	log   *slog.Logger
-	// opening admits a few uploads at a time, which bounds the memory that they take.
-	opening chan struct{}
+	// These admit a few whole releases at a time, in and out, which bounds the memory that they take.
+	opening, sending chan struct{}
 }
 
 // NewPublisher returns a publisher that puts each release on the shelf.
 func NewPublisher(db *store.Store, keys *Keys, shelf shelf, log *slog.Logger) *Publisher {
-	return &Publisher{db: db, keys: keys, shelf: shelf, log: log, opening: make(chan struct{}, 2)}
+	return &Publisher{db: db, keys: keys, shelf: shelf, log: log, opening: make(chan struct{}, 2), sending: make(chan struct{}, 4)}
 }
 
 // signed is a release that is ready to store.
@@ -75,7 +77,7 @@ func (p *Publisher) change(ctx context.Context, channel string, decide func(tx *
 func (p *Publisher) sign(pair signedpair.Pair, r api.Release, head api.Release) (*signed, error) {
 	key := p.keys.loaded.Load().signer
 	if key == nil {
-		return nil, diag.WithHint(httpapi.Errorf(http.StatusConflict, "the server holds no signing key"), "sign where the key is: pass --key")
+		return nil, errNoSigner
 	}
 	r.Sequence = bundles.NextSequence(time.Now(), head.Sequence)
 	r.Revisions, r.KeyID, r.ServerSigned = pair.Revisions(), key.ID(), true

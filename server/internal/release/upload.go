@@ -15,43 +15,48 @@ import (
 	"github.com/remit/remit/server/internal/store"
 )
 
-// MaxClockLead is how far a signer's clock may run ahead. A sequence far in the
-// future would make clients refuse every release after the loss of the database.
-const MaxClockLead = 10 * time.Minute
-
 // Upload verifies and lints a release that was signed elsewhere, and publishes
 // it. Uploading the release that a channel is serving succeeds and changes nothing.
 func (p *Publisher) Upload(ctx context.Context, upload api.Upload, actor string) (api.Release, error) {
-	pair, err := openLinted(upload.Archives, p.keys.loaded.Load().trust, "")
+	next, err := p.openUpload(upload.Archives, "")
 	if err != nil {
 		return api.Release{}, err
 	}
-	info := pair.Cluster.Info()
-	if err := bundles.CheckChannel(info.Channel); err != nil {
-		return api.Release{}, httpapi.Refuse(http.StatusUnprocessableEntity, err)
-	}
-	next := &signed{archives: upload.Archives, Release: api.Release{
-		ReleaseID: api.ReleaseID{Channel: info.Channel, Sequence: info.Sequence},
-		Revisions: pair.Revisions(), Commit: info.Commit, KeyID: info.KeyID, Origin: api.OriginPublish, Actor: actor,
-	}}
-	release, err := p.change(ctx, info.Channel, func(_ *store.Tx, head api.Release) (*signed, error) {
+	next.Origin, next.Actor = api.OriginPublish, actor
+	return p.change(ctx, next.Channel, func(_ *store.Tx, head api.Release) (*signed, error) {
 		if head.ReleaseID == next.ReleaseID && head.Revisions == next.Revisions && head.KeyID == next.KeyID {
 			return nil, nil
 		}
-		return next, checkClock(next.Sequence, head.Sequence, time.Now())
+		return next, checkSequence(next.ReleaseID, head.ReleaseID, time.Now())
 	})
-	if errors.Is(err, store.ErrNotNewer) {
-		err = diag.WithHint(httpapi.Refuse(http.StatusConflict, err), "build it again for a newer sequence, or go back with remit rollback")
-	}
-	return release, err
 }
 
-func checkClock(offered, head uint64, now time.Time) error {
-	if offered <= bundles.NextSequence(now.Add(MaxClockLead), head) {
-		return nil
+// openUpload describes archives by what is signed in them. An empty channel accepts any.
+func (p *Publisher) openUpload(archives api.Archives, channel string) (*signed, error) {
+	pair, err := openLinted(archives, p.keys.loaded.Load().trust, channel)
+	if err != nil {
+		return nil, err
 	}
-	err := httpapi.Errorf(http.StatusUnprocessableEntity, "sequence %d is more than %.0f minutes ahead of the server's clock", offered, MaxClockLead.Minutes())
-	return diag.WithHint(err, "correct the clock where the release was signed, and build it again")
+	info := pair.Cluster.Info()
+	if err := bundles.CheckChannel(info.Channel); err != nil {
+		return nil, httpapi.Refuse(http.StatusUnprocessableEntity, err)
+	}
+	return &signed{archives: archives, Release: api.Release{
+		ReleaseID: api.ReleaseID{Channel: info.Channel, Sequence: info.Sequence},
+		Revisions: pair.Revisions(), Commit: info.Commit, KeyID: info.KeyID,
+	}}, nil
+}
+
+func checkSequence(offered, head api.ReleaseID, now time.Time) error {
+	switch {
+	case offered.Sequence <= head.Sequence:
+		err := httpapi.Errorf(http.StatusConflict, "%v: offered %s, serving %s", store.ErrNotNewer, offered, head)
+		return diag.WithHint(err, "build it again for a newer sequence, or go back with remit rollback")
+	case offered.Sequence > bundles.NextSequence(now.Add(api.MaxClockLead), head.Sequence):
+		err := httpapi.Errorf(http.StatusUnprocessableEntity, "sequence %d is more than %.0f minutes ahead of the server's clock", offered.Sequence, api.MaxClockLead.Minutes())
+		return diag.WithHint(err, "correct the clock where the release was signed, and build it again")
+	}
+	return nil
 }
 
 func openLinted(archives api.Archives, trust *bundles.Trust, channel string) (signedpair.Pair, error) {

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"strings"
+	"time"
 
 	"github.com/remit/remit/internal/api"
 )
@@ -33,4 +35,19 @@ func (tx *Tx) PutMember(ctx context.Context, m api.Member) error {
 	_, err := tx.exec(ctx, `DELETE FROM members WHERE cluster = $1 AND (instance, bundle) IN (
 		SELECT instance, bundle FROM members WHERE cluster = $1 ORDER BY last_seen DESC LIMIT 100 OFFSET $2)`, m.Cluster, MaxMembersPerCluster)
 	return err
+}
+
+// ForgetMembers drops one instance, or for "" all of a cluster's, records who did so, and returns how many there were.
+func (tx *Tx) ForgetMembers(ctx context.Context, cluster, instance, actor string, now time.Time) (int64, error) {
+	if err := tx.Lock(ctx, "cluster/"+cluster); err != nil {
+		return 0, err
+	}
+	dropped, err := tx.exec(ctx, `DELETE FROM members WHERE cluster = $1 AND $2 IN (instance, '')`, cluster, instance)
+	switch {
+	case err != nil:
+		return 0, err
+	case dropped == 0:
+		return 0, ErrNotFound
+	}
+	return dropped, tx.audit(ctx, api.AuditEntry{Time: now, Actor: actor, Action: "fleet-forget", Subject: strings.TrimSpace(cluster + " " + instance)})
 }

@@ -15,12 +15,12 @@ const TopicReleases Topic = "releases"
 var ErrNotNewer = errors.New("the channel already has a newer release")
 
 const releaseFields = `channel, sequence, cluster_revision, forge_revision, commit_id, key_id, server_signed,
-	origin, from_channel, from_sequence, actor, created`
+	origin, from_channel, from_sequence, actor, reason, created`
 
 func releaseColumns(r *api.Release) []any {
 	return []any{
 		&r.Channel, &r.Sequence, &r.Revisions.Cluster, &r.Revisions.Forge, &r.Commit, &r.KeyID, &r.ServerSigned,
-		&r.Origin, &r.From.Channel, &r.From.Sequence, &r.Actor, timeColumn{&r.Time},
+		&r.Origin, &r.From.Channel, &r.From.Sequence, &r.Actor, &r.Reason, timeColumn{&r.Time},
 	}
 }
 
@@ -70,9 +70,9 @@ func (tx *Tx) AddRelease(ctx context.Context, r api.Release, archives api.Archiv
 		return fmt.Errorf("%w: offered %s, serving %s", ErrNotNewer, r.ReleaseID, head.ReleaseID)
 	}
 	if _, err := tx.exec(ctx, `INSERT INTO releases (`+releaseFields+`, cluster_archive, forge_archive)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
 		r.Channel, r.Sequence, r.Revisions.Cluster, r.Revisions.Forge, r.Commit, r.KeyID, r.ServerSigned,
-		r.Origin, r.From.Channel, r.From.Sequence, r.Actor, r.Time, archives.Cluster, archives.Forge); err != nil {
+		r.Origin, r.From.Channel, r.From.Sequence, r.Actor, r.Reason, r.Time, archives.Cluster, archives.Forge); err != nil {
 		return err
 	}
 	if _, err := tx.exec(ctx, `INSERT INTO channels (channel, sequence) VALUES ($1, $2)
@@ -92,6 +92,9 @@ func describe(r api.Release) string {
 	}
 	if r.From.Sequence != 0 {
 		detail = fmt.Sprintf("from %s, %s", r.From, detail)
+	}
+	if r.Reason != "" {
+		detail += ": " + r.Reason
 	}
 	return detail
 }

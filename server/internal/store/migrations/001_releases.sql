@@ -11,6 +11,7 @@ CREATE TABLE releases (
     from_channel     TEXT    NOT NULL,
     from_sequence    BIGINT  NOT NULL,
     actor            TEXT    NOT NULL,
+    reason           TEXT    NOT NULL,
     created          BIGINT  NOT NULL,
     cluster_archive  BYTEA   NOT NULL,
     forge_archive    BYTEA   NOT NULL,
