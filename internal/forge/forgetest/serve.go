@@ -1,0 +1,199 @@
+package forgetest
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/cgi"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/remit/remit/internal/forge"
+)
+
+// object is a JSON object in a reply.
+type object = map[string]any
+
+// guard does what a forge does before any route: it signs the caller in and applies the rate limit.
+func (f *Fake) guard(routes http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		unlock := f.lock()
+		hook, gitDir := f.hook, f.gitDir
+		f.requests = append(f.requests, r.Method+" "+r.URL.Path)
+		unlock()
+		if hook != nil {
+			hook(r)
+		}
+		if strings.HasPrefix(r.URL.Path, "/"+Repo+".git/") {
+			serveGit(w, r, gitDir)
+			return
+		}
+		defer f.lock()()
+		switch {
+		case token(r) != fullToken && token(r) != narrowToken:
+			refuse(w, http.StatusUnauthorized, "Bad credentials")
+		case f.throttle > 0:
+			f.throttle--
+			w.Header().Set("Retry-After", "0")
+			if f.kind == forge.GitHub {
+				refuse(w, http.StatusForbidden, "You have exceeded a secondary rate limit.")
+			} else {
+				http.Error(w, "Retry later", http.StatusTooManyRequests)
+			}
+		default:
+			routes.ServeHTTP(w, r)
+		}
+	})
+}
+
+func serveGit(w http.ResponseWriter, r *http.Request, dir string) {
+	git, err := exec.LookPath("git")
+	if _, password, _ := r.BasicAuth(); err != nil || dir == "" || password != fullToken && password != narrowToken {
+		http.NotFound(w, r)
+		return
+	}
+	backend := &cgi.Handler{
+		Path: git, Args: []string{"http-backend"}, Root: "/" + Repo + ".git",
+		Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
+	}
+	backend.ServeHTTP(w, r)
+}
+
+func token(r *http.Request) string {
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+}
+
+func reply(w http.ResponseWriter, code int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body) // The client may have gone.
+}
+
+func refuse(w http.ResponseWriter, code int, message string) {
+	reply(w, code, object{"message": message})
+}
+
+// replyPage answers with one page of items, and links to the next. The
+// parameter that selects it is "page", or "after" for a list with a cursor.
+func replyPage(w http.ResponseWriter, r *http.Request, parameter string, items []object) {
+	query := r.URL.Query()
+	page, _ := strconv.Atoi(query.Get(parameter))
+	page = max(page, 1)
+	start, end := min((page-1)*maxPage, len(items)), min(page*maxPage, len(items))
+	if end < len(items) {
+		query.Set(parameter, strconv.Itoa(page+1))
+		w.Header().Set("Link", fmt.Sprintf(`<http://%s%s?%s>; rel="next"`, r.Host, r.URL.EscapedPath(), query.Encode()))
+	}
+	reply(w, http.StatusOK, append([]object{}, items[start:end]...))
+}
+
+// withPull serves a route that has the number of a pull request in it.
+func (f *Fake) withPull(handle func(http.ResponseWriter, *http.Request, *pull)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		number, err := strconv.Atoi(r.PathValue("number"))
+		if err != nil || number < 1 || number > len(f.pulls) {
+			refuse(w, http.StatusNotFound, "Not Found")
+			return
+		}
+		handle(w, r, f.pulls[number-1])
+	}
+}
+
+// relatedPulls serves the pull requests that have a commit as their head or merge.
+func (f *Fake) relatedPulls(describe func(*pull) object) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var related []object
+		for _, p := range f.pulls {
+			if sha := r.PathValue("sha"); p.mergeCommit == sha || p.head() == sha {
+				related = append(related, describe(p))
+			}
+		}
+		replyPage(w, r, "page", related)
+	}
+}
+
+// writeComment serves the creation of a comment, and with an id in the route its update.
+func (f *Fake) writeComment(limit int, describe func(*comment) object) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var request struct{ Body string }
+		if json.NewDecoder(r.Body).Decode(&request) != nil || request.Body == "" || len(request.Body) > limit {
+			refuse(w, http.StatusUnprocessableEntity, "Validation Failed")
+			return
+		}
+		number, _ := strconv.Atoi(r.PathValue("number"))
+		switch id, _ := strconv.Atoi(r.PathValue("id")); {
+		case id == 0:
+			reply(w, http.StatusCreated, describe(f.addComment(Bot, number, request.Body)))
+		case id > len(f.comments) || f.comments[id-1].by.login != Bot:
+			refuse(w, http.StatusForbidden, "Forbidden")
+		default:
+			f.comments[id-1].body = request.Body
+			reply(w, http.StatusOK, describe(f.comments[id-1]))
+		}
+	}
+}
+
+func (f *Fake) setStatus(commit, name, state string) {
+	if f.statuses[commit] == nil {
+		f.statuses[commit] = map[string]string{}
+	}
+	f.statuses[commit][name] = state
+}
+
+// orNull gives JSON's null for a zero value.
+func orNull[T comparable](value T) *T {
+	if value == *new(T) {
+		return nil
+	}
+	return &value
+}
+
+func needsFullToken(code int, message string, handle http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if token(r) != fullToken {
+			refuse(w, code, message)
+			return
+		}
+		handle(w, r)
+	}
+}
+
+func (f *Fake) commentsOn(p *pull, describe func(*comment) object) (comments []object) {
+	for _, c := range f.comments {
+		if c.pull == p.number {
+			comments = append(comments, describe(c))
+		}
+	}
+	return comments
+}
+
+func (f *Fake) listTeams(nameField string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var teams []object
+		for i, name := range slices.Sorted(maps.Keys(f.teams)) {
+			teams = append(teams, object{"id": i + 1, nameField: name})
+		}
+		replyPage(w, r, "page", teams)
+	}
+}
+
+// listMembers serves the team named in the route, after prefix. Others are rows that a client must not count.
+func (f *Fake) listMembers(prefix string, describe func(*account) object, others ...object) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		team, ok := f.teams[strings.TrimPrefix(strings.ToLower(r.PathValue("team")), prefix)]
+		if !ok {
+			refuse(w, http.StatusNotFound, "Not Found")
+			return
+		}
+		members := slices.Clone(others)
+		for _, member := range team {
+			if !member.deleted {
+				members = append(members, describe(member))
+			}
+		}
+		replyPage(w, r, "page", members)
+	}
+}

@@ -1,0 +1,185 @@
+// Package gitea is the [forge.Client] for Gitea and Forgejo.
+//
+// It calls the API directly, because the official SDK cannot decode a timeline
+// that holds a label event, and does not page through one.
+package gitea
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"net/http"
+	"strings"
+
+	"github.com/remit/remit/internal/forge"
+)
+
+// The token's scopes, as errors name them.
+const (
+	readRepo    = "the scope read:repository"
+	writeRepo   = "the scope write:repository and write access to the repository"
+	readIssues  = "the scope read:issue"
+	writeIssues = "the scope write:issue"
+)
+
+// Client speaks to one repository.
+type Client struct {
+	config     forge.Config
+	api, teams api
+	repo       string // The repository's path in the API.
+	self       forge.Identity
+}
+
+// New returns a client for a normalised configuration.
+func New(config forge.Config) *Client {
+	base := config.URL + "/api/v1"
+	return &Client{
+		config: config, repo: "/repos/" + config.Repo,
+		api:   api{base, config.HTTPClient(base, config.Token)},
+		teams: api{base, config.HTTPClient(base, config.TeamsToken)},
+	}
+}
+
+type api struct {
+	base string
+	http *http.Client
+}
+
+func (a api) get(ctx context.Context, path string, out any) error {
+	return a.send(ctx, http.MethodGet, path, nil, out)
+}
+
+func (a api) send(ctx context.Context, method, path string, fields map[string]string, out any) error {
+	var body []byte
+	if fields != nil {
+		body, _ = json.Marshal(fields) // Strings always encode.
+	}
+	req, err := http.NewRequestWithContext(ctx, method, a.base+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := a.http.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if err := json.NewDecoder(resp.Body).Decode(out); err != nil {
+		return fmt.Errorf("the reply from %s is not what Gitea's API gives: %w", req.URL.Path, err)
+	}
+	return nil
+}
+
+// pages reads a list up to its first empty page. A short page proves nothing,
+// since the server caps the page size without saying so.
+//
+// Reviews and timelines must not be read this way: Gitea hides entries after
+// paging, so one of their pages can be empty in the middle. Asked without a
+// page, they come whole.
+func pages[T any](ctx context.Context, a api, path string) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for page := 1; ; page++ {
+			var items []T
+			if err := a.get(ctx, fmt.Sprintf("%s?limit=50&page=%d", path, page), &items); err != nil {
+				yield(*new(T), err)
+				return
+			}
+			if len(items) == 0 {
+				return
+			}
+			for _, item := range items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+type account struct {
+	ID    int64  `json:"id"`
+	Login string `json:"login"`
+}
+
+// ghostID stands for every deleted account.
+const ghostID = -1
+
+func (a account) user() forge.User {
+	if a.ID == ghostID {
+		return forge.User{}
+	}
+	return forge.NewUser(a.ID, a.Login)
+}
+
+// Config implements [forge.Client].
+func (c *Client) Config() forge.Config { return c.config }
+
+// DefaultBranch implements [forge.Client].
+func (c *Client) DefaultBranch(ctx context.Context) (string, error) {
+	var repo struct {
+		DefaultBranch string `json:"default_branch"`
+	}
+	err := c.api.get(ctx, c.repo, &repo)
+	return repo.DefaultBranch, forge.Explain(err, "read the repository "+c.config.Repo, readRepo)
+}
+
+// BranchTip implements [forge.Client].
+func (c *Client) BranchTip(ctx context.Context, branch string) (string, error) {
+	var found struct{ Commit struct{ ID string } }
+	err := c.api.get(ctx, c.repo+"/branches/"+forge.EscapePath(branch), &found)
+	return found.Commit.ID, forge.Explain(err, "read the branch "+branch, readRepo)
+}
+
+// SetStatus implements [forge.Client].
+func (c *Client) SetStatus(ctx context.Context, commit string, status forge.Status) error {
+	var created struct{ Creator account }
+	err := c.api.send(ctx, http.MethodPost, c.repo+"/statuses/"+forge.EscapePath(commit), map[string]string{
+		"context": status.Name, "state": string(status.State),
+		"description": forge.Shorten(status.Description, 255), "target_url": status.URL,
+	}, &created)
+	c.self.Learn(created.Creator.user())
+	return forge.Explain(err, "set the status of "+forge.Short(commit), writeRepo)
+}
+
+// Self implements [forge.Client].
+func (c *Client) Self(ctx context.Context) (forge.User, error) {
+	return c.self.Get(func() (forge.User, error) {
+		var self account
+		err := c.api.get(ctx, "/user", &self)
+		return self.user(), err
+	})
+}
+
+type comment struct {
+	ID   int64
+	User account
+	Body string
+}
+
+// Comments implements [forge.Client]. This list ignores paging.
+func (c *Client) Comments(ctx context.Context, number int) ([]forge.Comment, error) {
+	var listed []comment
+	if err := c.api.get(ctx, fmt.Sprintf("%s/issues/%d/comments", c.repo, number), &listed); err != nil {
+		return nil, forge.Explain(err, "list the comments", readIssues)
+	}
+	comments := make([]forge.Comment, len(listed))
+	for i, found := range listed {
+		comments[i] = forge.Comment{ID: found.ID, By: found.User.user(), Body: strings.ReplaceAll(found.Body, "\r\n", "\n")}
+	}
+	return comments, nil
+}
+
+// WriteComment implements [forge.Client].
+func (c *Client) WriteComment(ctx context.Context, number int, text forge.Comment) error {
+	var written comment
+	fields := map[string]string{"body": text.Body}
+	if text.ID != 0 {
+		err := c.api.send(ctx, http.MethodPatch, fmt.Sprintf("%s/issues/comments/%d", c.repo, text.ID), fields, &written)
+		return forge.Explain(err, "update the comment", writeIssues)
+	}
+	err := c.api.send(ctx, http.MethodPost, fmt.Sprintf("%s/issues/%d/comments", c.repo, number), fields, &written)
+	c.self.Learn(written.User.user())
+	return forge.Explain(err, "add a comment", writeIssues)
+}
