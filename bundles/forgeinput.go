@@ -6,7 +6,9 @@ type ForgeInput struct {
 	PR      PullRequest    `json:"pr"`
 	Changes []Change       `json:"changes"`
 	Objects []ObjectChange `json:"objects"`
-	Claimed Claimed        `json:"claimed"`
+	// Namespaces describes those that held a changed object, by cluster and then by name.
+	Namespaces map[string]map[string]Namespace `json:"namespaces,omitempty"`
+	Claimed    Claimed                         `json:"claimed"`
 }
 
 // PullRequest holds the people behind a change, as the forge asserts them.
@@ -21,10 +23,30 @@ type PullRequest struct {
 
 // Change is one changed file.
 type Change struct {
-	Path    string   `json:"path"`
-	OldPath string   `json:"old_path"`
-	Status  string   `json:"status"`
-	Owners  []string `json:"owners"`
+	Path    string `json:"path"`
+	OldPath string `json:"old_path"`
+	Status  string `json:"status"`
+	// Owners are those of both paths: logins, and teams as "org/team".
+	Owners []string `json:"owners"`
+	// OwnerGroups says how many of which owners must approve.
+	OwnerGroups []OwnerGroup `json:"owner_groups,omitempty"`
+}
+
+// OwnerGroup is a set of owners who answer for a path together. A rename has
+// a group for each path, and on GitLab a path has one for each section.
+type OwnerGroup struct {
+	Path     string   `json:"path"`
+	Section  string   `json:"section"`
+	Owners   []string `json:"owners"`
+	Required int      `json:"required"`
+}
+
+// Namespace is what a change leaves of a namespace.
+type Namespace struct {
+	// Deleted says that the Namespace goes, and everything in it.
+	Deleted bool `json:"deleted"`
+	// Policies are its NetworkPolicies, ResourceQuotas and LimitRanges, changed or not.
+	Policies []Object `json:"policies,omitempty"`
 }
 
 // ObjectChange is one rendered object that changed. Before or After is nil when it is absent.
@@ -34,6 +56,8 @@ type ObjectChange struct {
 	Cluster string `json:"cluster"`
 	File    string `json:"file"`
 	Line    int    `json:"line"`
+	// Unresolved lists the paths in After that were changed to a value which is not in the repository.
+	Unresolved [][]string `json:"unresolved,omitempty"`
 }
 
 // Claimed is what the author typed. It proves nothing.

@@ -6,5 +6,5 @@ import "embed"
 
 // Policy is this folder without this file.
 //
-//go:embed remit.yaml all:.regal all:cluster all:lib
+//go:embed remit.yaml all:.regal all:cluster all:forge all:lib
 var Policy embed.FS

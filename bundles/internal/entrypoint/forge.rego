@@ -8,7 +8,7 @@ violations contains finding if {
 	some setting in _distinct(rule, settings)
 	setting.enforcement != "off"
 	objects := [change | some i, change in input.objects; settings[i] == setting]
-	given := object.union(object.filter(input, ["pr", "changes", "claimed"]), {"objects": objects, "parameters": setting.parameters})
+	given := object.union(object.filter(input, ["pr", "changes", "namespaces", "claimed"]), {"objects": objects, "parameters": setting.parameters})
 	some found in _run(rule["package"], given)
 	violation := _as_object(found)
 	change := _change(objects, violation)
