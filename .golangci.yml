@@ -24,6 +24,10 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+    staticcheck:
+      # The default set, with package comments required. QF1008 would shorten
+      # finding.Position.String() to the misleading finding.String().
+      checks: [all, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -QF1008]
   exclusions:
     presets:
       # Close, Flush, os.Remove and the print functions.
