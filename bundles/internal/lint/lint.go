@@ -49,6 +49,7 @@ func Check(a *readset.Analyzer, subjects []Subject, opts Options) []diag.Problem
 		set, uses := a.Rule(subject.Ref), a.Uses(subject.Ref)
 		problems = append(problems, undecidable(subject, uses)...)
 		problems = append(problems, wrongGate(subject, set, uses)...)
+		problems = append(problems, selfAssertedIdentity(subject, a.Condition(subject.Ref), opts)...)
 		if subject.Gate == clusterGate {
 			problems = append(problems, requesterIdentity(subject, set)...)
 		}

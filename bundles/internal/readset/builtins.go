@@ -39,14 +39,19 @@ func (s *scope) inspection(name string, args []*Node) (*Node, bool) {
 		}
 	case "is_array", "is_boolean", "is_null", "is_number", "is_object", "is_set", "is_string", "type_name":
 	case ast.Member.Name:
-		s.contains(args[1], args[0])
+		if found := s.contains(args[1], args[0]); s.symbolic {
+			return s.truth(found), true
+		}
 	case ast.MemberWithKey.Name:
 		value, defined := s.project(args[2], args[0])
 		s.compare(value, args[1], Whole)
 		if s.symbolic && value != nil {
-			return s.and(defined, s.equality(value, args[1])), true
+			return s.truth(s.and(defined, s.equality(value, args[1]))), true
 		}
 	case "object.keys":
+		if s.symbolic {
+			return s.keySet(args[0]), true
+		}
 		s.observeKeys(args[0])
 	case "count":
 		if !s.symbolic && args[0].Kind == Members && args[0].open {
@@ -88,6 +93,9 @@ func (s *scope) rearrangement(name string, args []*Node) (*Node, bool) {
 		s.observe(args[2], Whole)
 		return s.gather(Array, args[0]), true
 	case "and", "minus":
+		if s.symbolic {
+			return s.sift(name, args[0], args[1])
+		}
 		return s.subset(args)
 	case "walk":
 		return s.walk(args[0]), true
@@ -112,7 +120,7 @@ func (s *scope) gather(kind Kind, sources ...*Node) *Node {
 // subset keeps the members of the left set of a & b or a - b, which may be keys.
 func (s *scope) subset(args []*Node) (*Node, bool) {
 	_, constantSet := args[0].Value.(ast.Set)
-	if s.symbolic || !constantSet && args[0].Kind != Members {
+	if !constantSet && args[0].Kind != Members {
 		return nil, false
 	}
 	s.observe(args[0], Whole)

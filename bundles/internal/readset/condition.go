@@ -77,3 +77,57 @@ func (t *nodes) predicate(name string, args ...*Node) *Node {
 	}
 	return t.derived(name, args...)
 }
+
+// truth is the boolean that says whether a condition holds.
+func (s *scope) truth(condition *Node) *Node {
+	if condition.Kind == Call {
+		return condition
+	}
+	return s.choice([]Entry{{When: condition, Value: s.yes}, {When: s.not(condition), Value: s.no}})
+}
+
+// membership is the condition that v is one of a collection's values. It opens
+// up a collection that the rule has built, whose entries have conditions.
+func (s *scope) membership(collection, v *Node) *Node {
+	var found []*Node
+	for _, alt := range s.alternatives(collection) {
+		switch alt.Value.Kind {
+		case Array, Members, Object:
+			for _, e := range alt.Value.Entries {
+				found = append(found, s.and(alt.When, e.When, s.equality(v, e.Value)))
+			}
+		default:
+			found = append(found, s.and(alt.When, s.apply(ast.Member.Name, v, alt.Value)))
+		}
+	}
+	return s.or(found...)
+}
+
+// keySet is object.keys.
+func (s *scope) keySet(object *Node) *Node {
+	key, _, some := s.members(object)
+	return s.collection(Members, []Entry{{When: some, Value: key}})
+}
+
+// sift is a & b or a - b: the members of a that b has, or lacks.
+func (s *scope) sift(operator string, a, b *Node) (*Node, bool) {
+	if operator == ast.Minus.Name && !s.isSet(a) && !s.isSet(b) {
+		return nil, false
+	}
+	_, member, some := s.members(a)
+	if member == nil {
+		return s.collection(Members, nil), true
+	}
+	kept := s.membership(b, member)
+	if operator == ast.Minus.Name {
+		kept = s.not(kept)
+	}
+	return s.collection(Members, []Entry{{When: s.and(some, s.placed(kept, s.at, "")), Value: member}}), true
+}
+
+func (s *scope) isSet(v *Node) bool {
+	return slices.ContainsFunc(s.alternatives(v), func(alt Entry) bool {
+		_, constant := alt.Value.Value.(ast.Set)
+		return constant || alt.Value.Kind == Members
+	})
+}

@@ -21,6 +21,7 @@ var foldable = func() map[string]bool {
 		startswith endswith contains regex.match re_match glob.match
 		strings.any_prefix_match strings.any_suffix_match
 		is_array is_boolean is_null is_number is_object is_set is_string
+		to_number units.parse units.parse_bytes
 		array.concat object.keys object.union internal.template_string`) {
 		names[name] = true
 	}

@@ -89,6 +89,10 @@ func (n *Node) Steps() []string {
 	return steps
 }
 
+// Varies reports whether n involves a key that is no constant, so that it may
+// stand for a different member in each place where it is written.
+func (n *Node) Varies() bool { return n.varies }
+
 // every reports whether all values that n can take are of one kind.
 func (n *Node) every(kind Kind) bool {
 	if n.Kind != Choice {
@@ -183,7 +187,7 @@ func (t *nodes) derived(name string, args ...*Node) *Node {
 	if !t.symbolic {
 		return t.opaque
 	}
-	return t.intern(Node{Kind: Call, Name: name, Args: args})
+	return t.intern(Node{Kind: Call, Name: name, Args: args, varies: name == CallKey})
 }
 
 func (t *nodes) collection(kind Kind, entries []Entry) *Node {

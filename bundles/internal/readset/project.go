@@ -141,7 +141,7 @@ func (s *scope) contains(collection, v *Node) *Node {
 		s.compare(member, v, Whole)
 		return s.yes
 	}
-	return s.apply(ast.Member.Name, v, collection)
+	return s.membership(collection, v)
 }
 
 // entries lists a collection's entries, whether it is constant or not.
