@@ -31,6 +31,9 @@ var whoMayCall = map[string]string{
 	"GET /api/v1/audit":                               "reader publisher",
 	"GET /api/v1/fleet":                               "anonymous reader publisher",
 	"DELETE /api/v1/fleet":                            "publisher",
+	"GET /api/v1/denials":                             "anonymous reader publisher",
+	"GET /api/v1/denials/:id":                         "anonymous reader publisher",
+	"POST /api/v1/reports":                            "agent",
 	"POST /status":                                    "agent",
 	"POST /status/*":                                  "agent",
 }

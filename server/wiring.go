@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/remit/remit/server/internal/auth"
+	"github.com/remit/remit/server/internal/denials"
 	"github.com/remit/remit/server/internal/distribute"
 	"github.com/remit/remit/server/internal/fleet"
 	"github.com/remit/remit/server/internal/follow"
@@ -42,6 +43,7 @@ func (s *Server) wire(ctx context.Context) error {
 	s.routes = append(s.routes, shelf.Routes()...)
 	s.routes = append(s.routes, publisher.Routes()...)
 	s.routes = append(s.routes, fleet.NewRegistry(s.db).Routes()...)
+	s.routes = append(s.routes, denials.New(s.db).Routes()...)
 
 	s.http.Handler = httpapi.NewHandler(s.routes, httpapi.Options{
 		Tokens: tokens, AnonymousRead: s.config.AnonymousRead, Log: s.log, Metrics: s.metrics,

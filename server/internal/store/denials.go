@@ -1,0 +1,211 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/api"
+)
+
+// TopicDenials changes when a denial needs looking into.
+const TopicDenials Topic = "denials"
+
+// Record is a denial, and the work that it waits for.
+type Record struct {
+	api.Denial
+	// Due is when to look for its cause or its outcome. It is zero if neither is wanted.
+	Due      time.Time
+	Attempts int
+	// Lane groups the records that are looked into one at a time.
+	Lane string
+}
+
+// Tag is something that a denial can be found by.
+type Tag struct{ name, value string }
+
+// TagOpenIn finds the denials that have not ended in a cluster.
+func TagOpenIn(cluster string) Tag { return Tag{"open-in", cluster} }
+
+// TagOpenUnit finds the denials for which a unit's status is evidence.
+func TagOpenUnit(cluster string, unit api.Unit) Tag {
+	return Tag{"open-unit", cluster + " " + unit.String()}
+}
+
+// TagCommit finds the denials that are blamed on a commit.
+func TagCommit(repository, commit string) Tag { return Tag{"commit", repository + " " + commit} }
+
+// TagPull finds the denials that are blamed on a pull request.
+func TagPull(repository string, number int) Tag {
+	return Tag{"pull", fmt.Sprint(repository, " ", number)}
+}
+
+func tagsOf(d api.Denial) map[Tag]bool {
+	tags := map[Tag]bool{{"namespace", d.Object.Namespace}: true}
+	if d.Object.Kind == "Namespace" {
+		tags[Tag{"namespace", d.Object.Name}] = true
+	}
+	if len(d.Teams) == 0 {
+		tags[Tag{"team", api.NoTeam}] = true
+	}
+	for name, values := range map[string][]string{"team": d.Teams, "rule": d.Rules(), "cluster": d.Clusters()} {
+		for _, value := range values {
+			tags[Tag{name, value}] = true
+		}
+	}
+	for _, s := range d.Sightings {
+		tags[Tag{"refusal", s.DenialID}] = true
+		tags[TagOpenIn(s.Cluster)] = tags[TagOpenIn(s.Cluster)] || s.Ended == nil
+		if s.Ended == nil && s.Unit != nil && s.Kind == api.SightingApply {
+			tags[TagOpenUnit(s.Cluster, *s.Unit)] = true
+		}
+	}
+	if commit := d.Attribution.Commit; commit != nil {
+		tags[TagCommit(d.Attribution.Repository, commit.ID)], tags[Tag{"author", commit.Pusher}] = true, true
+		if pull := commit.Pull; pull != nil {
+			tags[TagPull(d.Attribution.Repository, pull.Number)], tags[Tag{"author", pull.Author}] = true, true
+		}
+	}
+	return tags
+}
+
+const recordFields = `body, due, attempts, lane`
+
+func (q Queries) records(ctx context.Context, where string, args ...any) ([]Record, error) {
+	return selectAll(ctx, q, recordColumns, `SELECT `+recordFields+` FROM denials WHERE `+where, args...)
+}
+
+func recordColumns(r *Record) []any {
+	return []any{jsonColumn{&r.Denial}, timeColumn{&r.Due}, &r.Attempts, &r.Lane}
+}
+
+const tagged = `id IN (SELECT denial FROM denial_tags WHERE name = $%d AND value = $%d)`
+
+// Record returns the record with that id.
+func (q Queries) Record(ctx context.Context, id string) (Record, error) {
+	return selectOne(ctx, q, recordColumns, `SELECT `+recordFields+` FROM denials WHERE id = $1`, id)
+}
+
+// RecordsTagged returns the records that have a tag, oldest first.
+func (q Queries) RecordsTagged(ctx context.Context, tag Tag) ([]Record, error) {
+	return q.records(ctx, fmt.Sprintf(tagged, 1, 2)+` ORDER BY opened, id`, tag.name, tag.value)
+}
+
+// CountTagged counts the records that have a tag.
+func (q Queries) CountTagged(ctx context.Context, tag Tag) (int, error) {
+	return selectOne(ctx, q, only[int], `SELECT COUNT(*) FROM denial_tags WHERE name = $1 AND value = $2`, tag.name, tag.value)
+}
+
+// RecordsOf returns an object's records that are open or have had news since a time, oldest first.
+func (q Queries) RecordsOf(ctx context.Context, object bundles.ObjectRef, since time.Time) ([]Record, error) {
+	return q.records(ctx, `object = $1 AND (state = $2 OR last_news >= $3) ORDER BY opened, id`, object.String(), api.DenialOpen, since)
+}
+
+// RecordLanes lists the lanes in which a record is due.
+func (q Queries) RecordLanes(ctx context.Context, now time.Time) ([]string, error) {
+	return selectAll(ctx, q, only[string], `SELECT DISTINCT lane FROM denials WHERE due > 0 AND due <= $1`, now)
+}
+
+// NextRecord returns the record of a lane that is most urgent, if one is due. Refusals go first.
+func (q Queries) NextRecord(ctx context.Context, lane string, now time.Time) (Record, error) {
+	return selectOne(ctx, q, recordColumns, `SELECT `+recordFields+` FROM denials WHERE lane = $1 AND due > 0 AND due <= $2
+		ORDER BY severity <> $3, due, id LIMIT 1`, lane, now, api.SeverityRefused)
+}
+
+// LockDenials must be taken by a transaction that changes records or the outbox.
+func (tx *Tx) LockDenials(ctx context.Context) error { return tx.Lock(ctx, "denials") }
+
+// PutRecord stores a record, new or changed.
+func (tx *Tx) PutRecord(ctx context.Context, r Record) error {
+	lastNews := r.LastSeen
+	if r.Resolution != nil && r.Resolution.Time.After(lastNews) {
+		lastNews = r.Resolution.Time
+	}
+	if _, err := tx.exec(ctx, `INSERT INTO denials (id, state, severity, cause, object, opened, last_news, `+recordFields+`)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT (id) DO UPDATE SET
+		state = $2, severity = $3, cause = $4, opened = $6, last_news = $7, body = $8, due = $9, attempts = $10, lane = $11`,
+		r.ID, r.State, r.Severity, r.Attribution.Cause, r.Object.String(), r.Opened, lastNews, jsonColumn{r.Denial}, r.Due, r.Attempts, r.Lane); err != nil {
+		return err
+	}
+	if err := tx.retag(ctx, r.Denial); err != nil || r.Due.IsZero() {
+		return err
+	}
+	return tx.notify(ctx, TopicDenials)
+}
+
+func (tx *Tx) retag(ctx context.Context, d api.Denial) error {
+	if _, err := tx.exec(ctx, `DELETE FROM denial_tags WHERE denial = $1`, d.ID); err != nil {
+		return err
+	}
+	var rows []string
+	args := []any{d.ID}
+	for tag, has := range tagsOf(d) {
+		if has && tag.value != "" {
+			args = append(args, tag.name, tag.value)
+			rows = append(rows, fmt.Sprintf("($1, $%d, $%d)", len(args)-1, len(args)))
+		}
+	}
+	_, err := tx.exec(ctx, `INSERT INTO denial_tags (denial, name, value) VALUES `+strings.Join(rows, ", ")+` ON CONFLICT DO NOTHING`, args...)
+	return err
+}
+
+// DeleteRecord removes a record.
+func (tx *Tx) DeleteRecord(ctx context.Context, id string) error {
+	_, err := tx.exec(ctx, `DELETE FROM denials WHERE id = $1`, id)
+	return err
+}
+
+// Denials returns the newest denials that match a filter, without their timelines.
+func (q Queries) Denials(ctx context.Context, filter api.DenialFilter, limit int) (api.DenialList, error) {
+	where, args := `opened >= $1 AND $2 IN (state, '') AND $3 IN (severity, '') AND $4 IN (cause, '')`,
+		[]any{filter.Since, filter.State, filter.Severity, filter.Cause}
+	for _, tag := range []Tag{
+		{"team", filter.Team}, {"cluster", filter.Cluster}, {"rule", filter.Rule},
+		{"namespace", filter.Namespace}, {"author", strings.ToLower(filter.Author)},
+	} {
+		if tag.value != "" {
+			args = append(args, tag.name, tag.value)
+			where += " AND " + fmt.Sprintf(tagged, len(args)-1, len(args))
+		}
+	}
+	total, err := selectOne(ctx, q, only[int], `SELECT COUNT(*) FROM denials WHERE `+where, args...)
+	if err != nil {
+		return api.DenialList{}, err
+	}
+	page := fmt.Sprintf(` ORDER BY opened DESC, id LIMIT $%d OFFSET $%d`, len(args)+1, len(args)+2)
+	records, err := q.records(ctx, where+page, append(args, limit, filter.Offset)...)
+	list := api.DenialList{Denials: make([]api.Denial, len(records)), Total: total}
+	for i, r := range records {
+		r.Timeline = nil
+		list.Denials[i] = r.Denial
+	}
+	return list, err
+}
+
+// Denial returns one denial in full, by its own id or, failing that, the newest with that id in a refusal.
+func (q Queries) Denial(ctx context.Context, id string) (api.Denial, error) {
+	r, err := q.Record(ctx, id)
+	if errors.Is(err, ErrNotFound) {
+		r, err = selectOne(ctx, q, recordColumns,
+			`SELECT `+recordFields+` FROM denials WHERE `+fmt.Sprintf(tagged, 1, 2)+` ORDER BY opened DESC, id LIMIT 1`, "refusal", id)
+	}
+	if err != nil {
+		return api.Denial{}, err
+	}
+	r.Undelivered, err = selectAll(ctx, q, func(d *api.Delivery) []any {
+		return []any{&d.ID, &d.Target, &d.Attempts, timeColumn{&d.Next}, &d.Error}
+	},
+		`SELECT id, target, attempts, due, error FROM outbox JOIN outbox_denials ON delivery = id WHERE denial = $1 ORDER BY serial`, r.ID)
+	return r.Denial, err
+}
+
+// OpenByTeam counts the open denials of each team that has any, by team name.
+func (q Queries) OpenByTeam(ctx context.Context) ([]api.TeamDenials, error) {
+	return selectAll(ctx, q, func(t *api.TeamDenials) []any { return []any{&t.Team, &t.Refused, &t.Warnings, timeColumn{&t.Oldest}} },
+		`SELECT value, COUNT(CASE WHEN severity = $1 THEN 1 END), COUNT(CASE WHEN severity <> $1 THEN 1 END), MIN(opened)
+		FROM denials JOIN denial_tags ON denial = id WHERE name = 'team' AND state = $2 GROUP BY value ORDER BY value`,
+		api.SeverityRefused, api.DenialOpen)
+}
