@@ -139,3 +139,21 @@ func TestCompileLocatesFaultsInGatekeeperFiles(t *testing.T) {
 		t.Run(name, func(t *testing.T) { wantProblems(t, tc.policy, tc.want...) })
 	}
 }
+
+func TestIdleDefaultsAreAWarning(t *testing.T) {
+	source := template("Ends", "end: {type: string, default: stop}", "package ends\n"+`violation[{"msg": input.parameters.end}] { true }`)
+	for spec, want := range map[string]int{"{}": 1, "{parameters: {}}": 0, "{parameters: {end: go}}": 0} {
+		_, report := Compile(txtarFS(source + constraint("Ends", "c", spec)))
+		if len(report.Problems) != want || want > 0 && !strings.Contains(report.Problems[0].Message, "defaults for end do not apply") {
+			t.Errorf("spec %s gives %v", spec, report.Problems)
+		}
+	}
+}
+
+func TestSettingsOfARefusedTemplateAreNoSecondError(t *testing.T) {
+	source := template("Bad", "", "package bad\n"+`violation[{"msg": "x"}] { external_data({}) }`) + constraint("Bad", "c", "{}") +
+		"-- remit.yaml --\nrules: {c: {enforcement: warn}}\n"
+	if _, report := Compile(txtarFS(source)); len(report.Problems) != 1 || report.Problems[0].Check != "undecidable" {
+		t.Errorf("problems = %v", report.Problems)
+	}
+}

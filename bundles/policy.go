@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/bundles/internal/archive"
 	"github.com/remit/remit/bundles/internal/compile"
+	"github.com/remit/remit/bundles/internal/config"
 	"github.com/remit/remit/internal/diag"
 )
 
@@ -15,6 +16,7 @@ type Policy struct {
 	bundles  map[Gate]*Bundle
 	fixtures []Fixture
 	tests    compile.Tests
+	config   *config.File
 	cover    *cover.Cover
 }
 
@@ -32,12 +34,30 @@ type Fixture = compile.Fixture
 // Compile reads, lints and compiles the policy directory at the root of fsys.
 // The policy is nil if the report holds an error.
 func Compile(fsys fs.FS) (*Policy, Report) {
-	result := compile.Policy(fsys)
+	return newPolicy(compile.Policy(fsys))
+}
+
+// File is a file's name and its bytes, however they were saved.
+type File = compile.File
+
+// CompileSuiteTest compiles one Gatekeeper Constraint and its template alone,
+// to judge objects as gator verify does. If they are tested within a policy,
+// what its remit.yaml tells the lint holds for them; within may be nil. A
+// Constraint that does not fit its schema gives errors whose Rule is its name.
+func CompileSuiteTest(template, constraint File, within *Policy) (*Policy, Report) {
+	settings := &config.File{}
+	if within != nil {
+		settings = within.config
+	}
+	return newPolicy(compile.SuiteTest(template, constraint, settings))
+}
+
+func newPolicy(result compile.Result) (*Policy, Report) {
 	report := Report{Rules: result.Rules, Problems: result.Problems}
 	if diag.HasError(result.Problems) {
 		return nil, report
 	}
-	p := &Policy{bundles: map[Gate]*Bundle{}, fixtures: result.Fixtures, tests: result.Tests}
+	p := &Policy{bundles: map[Gate]*Bundle{}, fixtures: result.Fixtures, tests: result.Tests, config: result.Config}
 	for _, gate := range []Gate{GateCluster, GateForge} {
 		c := result.Contents[string(gate)]
 		b, err := load(c, Info{Gate: gate, Revision: c.Revision(), Format: archive.Format})
@@ -55,3 +75,6 @@ func (p *Policy) Bundle(gate Gate) *Bundle { return p.bundles[gate] }
 
 // Fixtures lists the manifests that lie beside the cluster rules.
 func (p *Policy) Fixtures() []Fixture { return p.fixtures }
+
+// Excludes reports whether remit.yaml leaves out a file of the policy directory.
+func (p *Policy) Excludes(file string) bool { return p.config.Excludes(file) >= 0 }

@@ -47,6 +47,8 @@ type Review struct {
 	SubResource string
 	// Ref is what an admission request calls the object. Its empty parts are read from the object.
 	Ref ObjectRef
+	// Generated marks an object that was expanded from another, for a Constraint's match.source.
+	Generated bool
 	// NamespaceObject is looked up in Inventory when nil.
 	NamespaceObject Object
 	// Owners are the workloads that made the object, which the caller has

@@ -68,7 +68,7 @@ func (v *view) matches(m *spec.Match) (matches, assumed bool) {
 		}
 		c := spec.Candidate{
 			Name: o.Text("metadata", "name"), GenerateName: o.Text("metadata", "generateName"),
-			Namespace: v.Ref.home(), IsNamespace: v.Ref.isNamespace(), Generated: v.prefix != nil, Labels: o.fields("metadata", "labels"),
+			Namespace: v.Ref.home(), IsNamespace: v.Ref.isNamespace(), Generated: v.Generated || v.prefix != nil, Labels: o.fields("metadata", "labels"),
 			NamespaceLabels: v.NamespaceObject.fields("metadata", "labels"), NamespaceKnown: v.NamespaceObject != nil,
 		}
 		if m.Selects(&c) {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"path"
+
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/internal/policytest"
@@ -19,23 +21,27 @@ func newTestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test [DIR]",
 		Short: "Lint a policy and run its tests",
-		Long: `Lint a policy and run its tests: the test_ rules of its *_test.rego files, and
-the manifests beside each cluster rule, whose lines say # want "regexp" where
-they expect a finding.
+		Long: `Lint a policy and run its tests: the test_ rules of its *_test.rego files; the
+manifests beside each cluster rule, whose lines say # want "regexp" where they
+expect a finding; and every Gatekeeper suite, at any depth. A folder that holds
+suites need not be a policy directory.
 
 Exits 0 if all pass, 1 on a lint error or a failed test, and 2 if DIR cannot be read.`,
 		Example: `  remit test policy/
   remit test . --coverage
+  remit test gatekeeper-library/library
   remit test . --format junit > tests.xml`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeFolders,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir := folderArgument(args)
-			fsys, err := source.PolicyFS(dir)
-			if err != nil {
+			if path.Base(dir) == "..." { // As gator spells "at any depth".
+				dir = path.Dir(dir)
+			}
+			if _, err := source.PolicyFS(dir); err != nil {
 				return err
 			}
-			outcome := policytest.Run(cmd.Context(), fsys, opts)
+			outcome := policytest.RunFolder(cmd.Context(), dir, opts)
 			if err := cmd.Context().Err(); err != nil {
 				return err
 			}

@@ -1,8 +1,9 @@
 // Package policytest decides whether a policy is fit to be built.
 //
-// [Run] lints it, then runs its Rego tests and its fixtures. The commands
-// test, build and serve all go through it, so a policy that passes one passes
-// the others.
+// [Run] lints it, then runs its Rego tests, its fixtures and its Gatekeeper
+// suites. The commands test, build and serve all go through it, so a policy
+// that passes one passes the others. [RunFolder] also takes a folder that
+// holds only suites.
 package policytest
 
 import (
@@ -10,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -28,7 +31,7 @@ type Options struct {
 
 // Outcome is what [Run] found.
 type Outcome struct {
-	// Policy is nil if the lint refused it. No test is run then.
+	// Policy is nil if the folder holds only suites, or if the lint refused it. No test is run in the second case.
 	Policy   *bundles.Policy
 	Report   bundles.Report
 	Tests    []report.Test
@@ -52,8 +55,51 @@ func Run(ctx context.Context, fsys fs.FS, opts Options) Outcome {
 		out.Tests = append(out.Tests, test)
 	}
 	out.Tests = append(out.Tests, runFixtures(ctx, fsys, out.Policy, opts)...)
-	out.Coverage, out.interrupted = out.Policy.Coverage(), ctx.Err()
+	out.Coverage = out.Policy.Coverage()
+	out.runSuites(ctx, findSuites(fsys, out.Policy.Excludes), &suiteRunner{Options: opts, fsys: fsys, policy: out.Policy})
 	return out
+}
+
+// RunFolder is [Run] for a policy directory. In any other folder it runs the
+// Gatekeeper suites, which may then name files outside it.
+func RunFolder(ctx context.Context, dir string, opts Options) Outcome {
+	fsys := os.DirFS(dir)
+	has := func(name string) bool {
+		_, err := fs.Stat(fsys, name)
+		return err == nil
+	}
+	if slices.ContainsFunc([]string{"remit.yaml", "remit.yml", "cluster", "forge"}, has) {
+		return Run(ctx, fsys, opts)
+	}
+	suites := findSuites(fsys, func(string) bool { return false })
+	if len(suites) == 0 {
+		return Run(ctx, fsys, opts)
+	}
+	var out Outcome
+	runner := &suiteRunner{Options: opts, fsys: surroundings(dir)}
+	out.runSuites(ctx, suites, runner)
+	out.Report.Rules = len(runner.compiled)
+	return out
+}
+
+// surroundings is a folder whose paths may start with "..".
+type surroundings string
+
+func (dir surroundings) Open(name string) (fs.File, error) { return os.Open(dir.path(name)) }
+
+func (dir surroundings) Stat(name string) (fs.FileInfo, error) { return os.Stat(dir.path(name)) }
+
+func (dir surroundings) path(name string) string {
+	return filepath.Join(string(dir), filepath.FromSlash(name))
+}
+
+func (o *Outcome) runSuites(ctx context.Context, suites []suite, runner *suiteRunner) {
+	for _, s := range suites {
+		o.Tests = append(o.Tests, runner.run(ctx, s)...)
+		o.Report.Problems = append(o.Report.Problems, s.warnings...)
+	}
+	o.Report.Problems = diag.Sort(append(o.Report.Problems, runner.refusals...))
+	o.Coverage, o.interrupted = runner.coverage(o.Coverage), ctx.Err()
 }
 
 // Passed reports whether the lint found no error and no test failed.

@@ -29,6 +29,8 @@ type Result struct {
 	Fixtures []Fixture
 	// Tests is what running the Rego tests takes.
 	Tests Tests
+	// Config is the policy's remit.yaml.
+	Config *config.File
 }
 
 // Fixture is a manifest that lies beside a cluster rule.
@@ -66,7 +68,7 @@ func (r *rule) violation() ast.Ref { return r.pkg.Append(ast.StringTerm("violati
 
 // Policy compiles the policy directory at the root of fsys.
 func Policy(fsys fs.FS) Result {
-	b := &build{files: map[string][]byte{}, modules: map[string]*module{}, broken: map[string]ast.Ref{}}
+	b := newBuild()
 	b.readFiles(fsys)
 	b.parseRego()
 	b.loadGatekeeper()
@@ -74,6 +76,15 @@ func Policy(fsys fs.FS) Result {
 	b.checkIDs()
 	exemptions := b.applyConfig()
 	b.checkRecords()
+	return b.complete(exemptions)
+}
+
+func newBuild() *build {
+	return &build{files: map[string][]byte{}, modules: map[string]*module{}, broken: map[string]ast.Ref{}, config: &config.File{}}
+}
+
+// complete compiles, lints and links the rules that have been found.
+func (b *build) complete(exemptions []spec.Exemption) Result {
 	program := b.compileWhatCompiles(func(m *module) bool { return !m.test })
 	b.lint(program)
 	tests := b.compileTests(program)
@@ -87,7 +98,7 @@ func Policy(fsys fs.FS) Result {
 		for _, gate := range []string{spec.Cluster, spec.Forge} {
 			result.Contents[gate] = b.link(program, gate, exemptions)
 		}
-		result.Fixtures, result.Tests = b.fixtures(), tests
+		result.Fixtures, result.Tests, result.Config = b.fixtures(), tests, b.config
 	}
 	result.Problems = b.finish()
 	return result

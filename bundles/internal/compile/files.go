@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"github.com/remit/remit/bundles/internal/config"
 	"github.com/remit/remit/bundles/internal/spec"
 	"github.com/remit/remit/internal/diag"
@@ -28,7 +30,6 @@ const (
 var folders = []string{spec.Cluster, spec.Forge, libFolder}
 
 func (b *build) readFiles(fsys fs.FS) {
-	b.config = &config.File{}
 	top, err := fs.ReadDir(fsys, ".")
 	if err != nil {
 		b.refuseFile(".", err)
@@ -56,13 +57,22 @@ func (b *build) readFiles(fsys fs.FS) {
 		}
 	}
 	for i, pattern := range b.config.Exclude {
-		if !w.used[i] {
+		if !w.used[i] && !namesFile(fsys, pattern) {
 			p := b.config.Problem(config.Fault{Path: []string{"exclude", strconv.Itoa(i)}, Message: fmt.Sprintf("%s excludes no file", pattern),
 				Hint: "write it from the top of the policy directory, as in cluster/legacy/**"})
 			p.Level = diag.Warning
 			b.add(p)
 		}
 	}
+}
+
+// namesFile reports whether a pattern matches something outside the rules' folders, where suites may lie.
+func namesFile(fsys fs.FS, pattern string) bool {
+	found, _ := doublestar.Glob(fsys, path.Clean(pattern), doublestar.WithNoFollow())
+	return slices.ContainsFunc(found, func(name string) bool {
+		top, _, _ := strings.Cut(name, "/")
+		return !slices.Contains(folders, top)
+	})
 }
 
 // checkStray speaks up about policy that lies where nothing reads it.

@@ -103,7 +103,11 @@ func (b *build) checkImports(m *module) {
 func (b *build) loadGatekeeper() {
 	files := maps.Clone(b.files)
 	maps.DeleteFunc(files, func(name string, _ []byte) bool { return !isYAML(name) || !strings.Contains(name, "/") })
-	b.gatekeeper = gatekeeper.Load(files)
+	b.addGatekeeper(gatekeeper.Load(files))
+}
+
+func (b *build) addGatekeeper(set *gatekeeper.Set) {
+	b.gatekeeper = set
 	b.add(b.gatekeeper.Problems...)
 	for _, t := range b.gatekeeper.Templates {
 		for _, piece := range t.Modules {

@@ -69,8 +69,11 @@ func (b *build) lookUp(id string, at ...string) *rule {
 	return nil
 }
 
-// mayBeUnread reports whether an id stands in a Rego file that could not be parsed.
+// mayBeUnread reports whether an id stands in a Rego file that could not be parsed, or is a Constraint without a usable template.
 func (b *build) mayBeUnread(id string) bool {
+	if slices.ContainsFunc(b.gatekeeper.Unread, func(name string) bool { return name == id || strings.HasSuffix(name, "/"+id) }) {
+		return true
+	}
 	for name, text := range b.files {
 		if isRego(name) && b.modules[name] == nil && strings.Contains(string(text), "id: "+id+"\n") {
 			return true

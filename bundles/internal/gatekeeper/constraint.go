@@ -3,6 +3,7 @@ package gatekeeper
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -29,6 +30,8 @@ type Constraint struct {
 	Parameters spec.Parameters
 	// Check, Admission and Audit are its enforcement at each stage.
 	Check, Admission, Audit string
+	// Gator is its enforcement in a suite.
+	Gator string
 }
 
 type constraintSpec struct {
@@ -49,10 +52,10 @@ func (s *Set) addConstraint(r resource) {
 	c := &Constraint{Template: s.template(kind), Name: name, Position: r.position()}
 	if c.Template == nil {
 		s.refuseOrphan(r)
-		return
 	}
-	if c.Template.Modules == nil {
-		return // The template's problems have been reported.
+	if c.Template == nil || c.Template.Modules == nil { // A refused template's problems have been reported.
+		s.Unread = append(s.Unread, kind+"/"+name)
+		return
 	}
 	if i := slices.IndexFunc(s.Constraints, func(o *Constraint) bool { return o.Template == c.Template && o.Name == name }); i >= 0 {
 		s.refuse(r, []string{"metadata", "name"}, "rename one, or list its file under exclude in remit.yaml", "%s/%s is also defined at %s", kind, name, s.Constraints[i].Position)
@@ -68,9 +71,12 @@ func (s *Set) addConstraint(r resource) {
 		faults = append(faults, f.Under("parameters"))
 	}
 	for _, f := range faults {
-		s.Problems = append(s.Problems, r.problem(f.Under("spec")))
+		p := r.problem(f.Under("spec"))
+		p.Rule = name
+		s.Problems = append(s.Problems, p)
 	}
 	s.warnOfOptOut(r, c)
+	s.warnOfIdleDefaults(r, c)
 	s.Constraints = append(s.Constraints, c)
 }
 
@@ -153,6 +159,17 @@ func (s *Set) warnOfOptOut(r resource, c *Constraint) {
 		Why:     "whoever writes the manifest also writes its labels",
 		Hint:    "select by namespace, or name the objects in an exemption in remit.yaml",
 	})
+}
+
+// warnOfIdleDefaults covers a trap of Kubernetes' defaulting, which fills in only an object that is there.
+func (s *Set) warnOfIdleDefaults(r resource, c *Constraint) {
+	if len(c.Parameters) > 0 {
+		return
+	}
+	if defaults, faults := c.Validate(spec.Parameters{}); len(faults) == 0 && len(defaults) > 0 {
+		s.note(r, diag.Warning, "write parameters: {} under spec", "%s has no parameters, so, as in Gatekeeper, the template's defaults for %s do not apply",
+			c.Name, strings.Join(slices.Sorted(maps.Keys(defaults)), ", "))
+	}
 }
 
 var parameterPath = regexp.MustCompile(`spec\.parameters((?:\.[\w-]+|\[\d+\])+)`)

@@ -27,7 +27,7 @@ type scopedAction struct {
 func (c *Constraint) setEnforcement(declared *constraintSpec) []config.Fault {
 	action := cmp.Or(declared.EnforcementAction, "deny")
 	if action != "scoped" {
-		c.Check, c.Admission, c.Audit = actions[action], actions[action], actions[action]
+		c.Check, c.Admission, c.Audit, c.Gator = actions[action], actions[action], actions[action], actions[action]
 		return oneOf(action, []string{"deny", "warn", "dryrun", "scoped"}, "enforcementAction")
 	}
 	var faults []config.Fault
@@ -51,10 +51,11 @@ func (c *Constraint) setEnforcement(declared *constraintSpec) []config.Fault {
 	admission := stronger(everywhere, stronger(strongest[pointWebhook], strongest[pointVAP]))
 	c.Admission = cmp.Or(admission, spec.Off)
 	c.Audit = cmp.Or(stronger(everywhere, strongest[pointAudit]), spec.Off)
+	c.Gator = cmp.Or(stronger(everywhere, strongest[pointGator]), spec.Off)
 	// A check foretells admission, unless the Constraint says what gator does.
 	c.Check = c.Admission
 	if strongest[pointGator] != "" {
-		c.Check = stronger(everywhere, strongest[pointGator])
+		c.Check = c.Gator
 	}
 	return faults
 }

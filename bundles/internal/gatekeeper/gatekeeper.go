@@ -23,7 +23,9 @@ type Set struct {
 	Templates   []*Template
 	Constraints []*Constraint
 	// Others are the files that hold nothing of Gatekeeper's and that no suite refers to.
-	Others   []string
+	Others []string
+	// Unread names, as Kind/name, the Constraints whose template is refused or missing.
+	Unread   []string
 	Problems []diag.Problem
 }
 

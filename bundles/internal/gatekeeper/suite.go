@@ -4,13 +4,45 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/remit/remit/bundles/internal/config"
 )
+
+// LoadPair reads what one test of a suite names: the first template in one
+// file, and the first Constraint in another.
+func LoadPair(files map[string][]byte, template, constraint string) *Set {
+	s := &Set{}
+	first := func(name, what string, wanted func(resource) bool) (resource, bool) {
+		resources, err := parse(name, files[name])
+		if err != nil {
+			s.Problems = append(s.Problems, config.YAMLProblem(name, err))
+		} else if i := slices.IndexFunc(resources, wanted); i >= 0 {
+			return resources[i], true
+		} else {
+			s.refuse(resource{file: name}, nil, "check the paths in the suite", "this file holds no %s", what)
+		}
+		return resource{}, false
+	}
+	t, hasTemplate := first(template, "ConstraintTemplate", func(r resource) bool { return r.text("kind") == "ConstraintTemplate" })
+	c, hasConstraint := first(constraint, "Constraint", func(r resource) bool { return r.group() == "constraints.gatekeeper.sh" })
+	if !hasTemplate || !hasConstraint {
+		return s
+	}
+	s.addTemplate(t)
+	if kind := s.Templates[0].Kind; c.text("kind") != kind {
+		s.refuse(c, []string{"kind"}, "check the paths in the suite", "this is a %s, but %s defines %s", c.text("kind"), path.Base(template), kind)
+		return s
+	}
+	s.addConstraint(c)
+	return s
+}
 
 var sampleFolders = []string{"sample", "samples", "example", "examples", "test", "tests", "testdata", "fixtures"}
 
 // suiteFixtures returns the files that suites refer to as test data: objects,
-// inventory, and Constraints kept in a folder of samples. A template or any
-// other Constraint stays policy, since testing a policy must not switch it off.
+// inventory, and Constraints that are meant to be invalid or are kept in a
+// folder of samples. A template or any other Constraint stays policy, since
+// testing a policy must not switch it off.
 func suiteFixtures(parsed map[string][]resource) map[string]bool {
 	fixtures := map[string]bool{}
 	for name, resources := range parsed {
@@ -36,7 +68,7 @@ func testFixtures(dir string, test resource) []string {
 		}
 	}
 	isSample := func(folder string) bool { return slices.Contains(sampleFolders, folder) }
-	if slices.ContainsFunc(strings.Split(path.Dir(path.Join(dir, test.text("constraint"))), "/"), isSample) {
+	if test.at("invalid") == true || slices.ContainsFunc(strings.Split(path.Dir(path.Join(dir, test.text("constraint"))), "/"), isSample) {
 		add(test.at("constraint"))
 	}
 	add(test.at("expansion"))
