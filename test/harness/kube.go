@@ -1,0 +1,207 @@
+package harness
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Cluster is a real etcd, kube-apiserver and kube-controller-manager. It has no
+// nodes, so Pods are created and stay Pending. It takes several seconds and
+// some 400 MB to start: share one among subtests.
+type Cluster struct {
+	URL string
+	// Kubeconfig is the file of a user called admin, who may do anything.
+	Kubeconfig string
+	dir        string
+}
+
+// StartCluster starts an empty cluster, and stops it when the test ends.
+func StartCluster(t testing.TB) *Cluster {
+	t.Helper()
+	address := FreeAddr(t)
+	host, port, _ := net.SplitHostPort(address)
+	c := &Cluster{URL: "https://" + address, dir: t.TempDir()}
+	token, key, tokens := rand.Text(), filepath.Join(c.dir, "accounts.key"), filepath.Join(c.dir, "tokens.csv")
+	WriteFile(t, key, newPrivateKey(t))
+	WriteFile(t, tokens, token+",admin,admin,system:masters\n")
+	c.Kubeconfig = c.writeKubeconfig(t, token)
+
+	store, peers := "http://"+FreeAddr(t), "http://"+FreeAddr(t)
+	Program(t, "etcd", "--data-dir", filepath.Join(c.dir, "etcd"), "--logger", "zap",
+		"--listen-client-urls", store, "--advertise-client-urls", store,
+		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers).Start(t)
+	api := Program(t, "kube-apiserver", "--etcd-servers", store, "--cert-dir", c.dir,
+		"--bind-address", host, "--advertise-address", host, "--secure-port", port,
+		"--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "10.0.0.0/24",
+		"--token-auth-file", tokens, "--authorization-mode", "RBAC", "--allow-privileged",
+		"--service-account-issuer", c.URL, "--service-account-key-file", key, "--service-account-signing-key-file", key).Start(t)
+	t.Cleanup(api.Kill) // A graceful stop waits a minute for watches.
+	api.Await(t, "the API server", func() error { _, err := getLoopback(c.URL+"/readyz", token); return err })
+
+	Program(t, "kube-controller-manager", "--kubeconfig", c.Kubeconfig, "--secure-port", "0", "--leader-elect=false",
+		"--use-service-account-credentials", "--controllers", "namespace,garbagecollector,serviceaccount,deployment,replicaset,job").
+		Start(t).Await(t, "the controller manager", func() error {
+		_, err := getLoopback(c.URL+"/api/v1/namespaces/default/serviceaccounts/default", token)
+		return err
+	})
+	return c
+}
+
+func newPrivateKey(t testing.TB) string {
+	t.Helper()
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		t.Fatal(err)
+	}
+	der, err := x509.MarshalECPrivateKey(key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der}))
+}
+
+// loopbackClient is for probes of processes that the test started, whose certificates are self-signed.
+var loopbackClient = &http.Client{Timeout: Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+
+func getLoopback(url, token string) (string, error) {
+	request, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return "", err
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response, err := loopbackClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s", response.Status, body)
+	}
+	return string(body), err
+}
+
+func (c *Cluster) writeKubeconfig(t testing.TB, token string) string {
+	t.Helper()
+	path := filepath.Join(c.dir, "kubeconfig-"+rand.Text())
+	WriteFile(t, path, fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: test,
+  clusters: [{name: test, cluster: {server: %q, certificate-authority: %q}}],
+  users: [{name: test, user: {token: %q}}],
+  contexts: [{name: test, context: {cluster: test, user: test}}]}
+`, c.URL, filepath.Join(c.dir, "apiserver.crt"), token))
+	return path
+}
+
+// Kubectl returns a kubectl command with the cluster's credentials.
+func (c *Cluster) Kubectl(t testing.TB, args ...string) Command {
+	t.Helper()
+	return Program(t, "kubectl", args...).With("KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+filepath.Join(c.dir, "cache"))
+}
+
+// Apply returns the command that applies manifests on the server's side.
+func (c *Cluster) Apply(t testing.TB, manifests string, args ...string) Command {
+	t.Helper()
+	command := c.Kubectl(t, append([]string{"apply", "--server-side", "--force-conflicts", "--validate=false", "-f", "-"}, args...)...)
+	command.Stdin = manifests
+	return command
+}
+
+// As returns the cluster as an existing service account sees it.
+func (c *Cluster) As(t testing.TB, namespace, account string) *Cluster {
+	t.Helper()
+	token := c.Kubectl(t, "create", "token", account, "--namespace", namespace, "--duration", "24h").Expect(t, 0).Stdout
+	view := *c
+	view.Kubeconfig = c.writeKubeconfig(t, strings.TrimSpace(token))
+	return &view
+}
+
+// AsFlux returns the cluster as Flux's kustomize-controller sees it, whose account it creates.
+func (c *Cluster) AsFlux(t testing.TB) *Cluster {
+	t.Helper()
+	c.Apply(t, `apiVersion: v1
+kind: List
+items:
+- {apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}
+- {apiVersion: v1, kind: ServiceAccount, metadata: {name: kustomize-controller, namespace: flux-system}}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata: {name: cluster-reconciler}
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
+  subjects: [{kind: ServiceAccount, name: kustomize-controller, namespace: flux-system}]
+`).Expect(t, 0)
+	return c.As(t, "flux-system", "kustomize-controller")
+}
+
+// InstallCRDs applies CustomResourceDefinitions and waits until they are served.
+func (c *Cluster) InstallCRDs(t testing.TB, manifests string) {
+	t.Helper()
+	names := strings.Fields(c.Apply(t, manifests, "--output", "name").Expect(t, 0).Stdout)
+	Eventually(t, "the CRDs", func() error { // kubectl fails at once on a CRD that has no status yet.
+		if result := c.Kubectl(t, append([]string{"wait", "--for", "condition=Established"}, names...)...).Run(t); result.Code != 0 {
+			return errors.New(result.Stderr)
+		}
+		return nil
+	})
+}
+
+// InstallFluxCRDs installs the CRDs that the flux program carries, and none of its controllers.
+func (c *Cluster) InstallFluxCRDs(t testing.TB) {
+	t.Helper()
+	all := Program(t, "flux", "install", "--export", "--components", "source-controller,kustomize-controller,helm-controller").Expect(t, 0).Stdout
+	c.InstallCRDs(t, strings.Join(slices.DeleteFunc(strings.Split(all, "\n---\n"), func(document string) bool {
+		return !strings.Contains(document, "\nkind: CustomResourceDefinition\n")
+	}), "\n---\n"))
+}
+
+// AsAgent applies deploy/agent, and returns the cluster as the agent's service account sees it.
+func (c *Cluster) AsAgent(t testing.TB) *Cluster {
+	t.Helper()
+	c.Kubectl(t, "apply", "--server-side", "--kustomize", Path(t, "deploy/agent")).Expect(t, 0)
+	return c.As(t, "remit-system", "remit-agent")
+}
+
+// Agent is a running remit agent.
+type Agent struct {
+	*Process
+	URL string
+}
+
+// StartAgent starts remit agent outside the cluster, with an empty disk, as
+// cluster "test". The arguments give its source, and may override other flags.
+func (c *Cluster) StartAgent(t testing.TB, args ...string) *Agent {
+	t.Helper()
+	address := FreeAddr(t)
+	agent := &Agent{URL: "https://" + address}
+	all := []string{"agent", "--kubeconfig", c.Kubeconfig, "--listen", address, "--data", t.TempDir(), "--cluster", "test"}
+	if slices.Contains(args, "--observe") {
+		agent.URL = "http://" + address
+	} else {
+		all = append(all, "--webhook-url", agent.URL)
+	}
+	agent.Process = Remit(t, append(all, args...)...).Start(t)
+	return agent
+}
+
+// Get reads one of the agent's pages, such as /metrics. Any status but 200 is an error.
+func (a *Agent) Get(path string) (string, error) { return getLoopback(a.URL+path, "") }
+
+// AwaitReady waits until the agent has a bundle in force and, unless it only observes, has registered its webhook.
+func (a *Agent) AwaitReady(t testing.TB) {
+	t.Helper()
+	a.Await(t, "the agent to be ready", func() error { _, err := a.Get("/readyz"); return err })
+}
