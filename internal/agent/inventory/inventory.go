@@ -1,0 +1,119 @@
+// Package inventory keeps data.inventory up to date with the cluster.
+//
+// [Needs] works out which resources a bundle's rules read, and a [Cache] watches
+// those and no others. [Cache.Sync] succeeds only once all of them have been
+// read in full, so a rule never takes "not synced" for "empty".
+package inventory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/agent/kube"
+	"github.com/remit/remit/internal/diag"
+)
+
+// ErrSyncing says that a resource is still being read for the first time.
+var ErrSyncing = errors.New("the inventory has not synced yet")
+
+// Needs returns the resources that rules read. A kind that the cluster does not
+// serve needs none. The extra kinds stand in for those that a rule computes.
+func Needs(rules []bundles.Rule, extra []string, catalog kube.Catalog) ([]schema.GroupVersionResource, error) {
+	var needed []schema.GroupVersionResource
+	for _, rule := range rules {
+		if rule.NeedsNamespaceObject() {
+			needed = append(needed, kube.Namespaces)
+		}
+		kinds, open := rule.InventoryKinds()
+		if open && len(extra) == 0 {
+			return nil, diag.WithHint(fmt.Errorf("rule %s reads data.inventory without naming a kind, so the agent cannot tell what to watch", rule.ID),
+				"name the kind in the rule, or list the kinds with --inventory-kind")
+		}
+		for _, kind := range kinds {
+			found := serving(kind, catalog)
+			if len(found) == 0 && kind.APIVersion != "" && slices.Contains(catalog.Unavailable, kind.Group()) {
+				return nil, fmt.Errorf("rule %s reads %s, and the API group %s does not answer", rule.ID, kind.Kind, kind.Group())
+			}
+			needed = append(needed, found...)
+		}
+	}
+	for _, kind := range extra {
+		for _, r := range catalog.Matching(kube.ParseKind(kind)) {
+			needed = append(needed, r.GroupVersionResource)
+		}
+	}
+	return needed, nil
+}
+
+func serving(kind bundles.ObjectRef, catalog kube.Catalog) []schema.GroupVersionResource {
+	var found []schema.GroupVersionResource
+	for _, r := range catalog.Resources {
+		version := r.GroupVersion().String() == kind.APIVersion || (kind.APIVersion == "" && r.Preferred)
+		if r.Stored && r.Kind.Kind == kind.Kind && version {
+			found = append(found, r.GroupVersionResource)
+		}
+	}
+	return found
+}
+
+// Cache fills an inventory from watches. Its methods are for one goroutine.
+type Cache struct {
+	Inventory *bundles.Inventory
+	client    *kube.Client
+	watches   map[schema.GroupVersionResource]*kube.Watch
+}
+
+// NewCache returns a cache that watches nothing yet.
+func NewCache(client *kube.Client) *Cache {
+	return &Cache{Inventory: bundles.NewInventory(), client: client, watches: map[schema.GroupVersionResource]*kube.Watch{}}
+}
+
+// Sync starts the watches that are missing, which run until ctx ends. It does
+// not wait: while one is under way it returns [ErrSyncing].
+func (c *Cache) Sync(ctx context.Context, resources []schema.GroupVersionResource) error {
+	for _, resource := range resources {
+		if c.watches[resource] == nil {
+			c.watches[resource] = c.client.Watch(ctx, resource, kube.Handler{
+				Put:    c.Inventory.Put,
+				Delete: func(o bundles.Object) { c.Inventory.Delete(o.Ref()) },
+			})
+		}
+	}
+	var pending error
+	for _, resource := range resources {
+		w := c.watches[resource]
+		if err := w.Err(); err != nil {
+			return fmt.Errorf("watch %s: %w", resource.GroupResource(), err)
+		}
+		if !w.Synced() {
+			pending = fmt.Errorf("%w: reading %s", ErrSyncing, resource.GroupResource())
+		}
+	}
+	return pending
+}
+
+// Namespaces returns a way to look up Namespaces from any goroutine, or nil if they are not watched.
+func (c *Cache) Namespaces() func(name string) bundles.Object {
+	if w := c.watches[kube.Namespaces]; w != nil {
+		return w.Get
+	}
+	return nil
+}
+
+// Retain stops every other watch and forgets its objects.
+func (c *Cache) Retain(resources []schema.GroupVersionResource) {
+	for resource, w := range c.watches {
+		if slices.Contains(resources, resource) {
+			continue
+		}
+		for _, object := range w.Stop() {
+			c.Inventory.Delete(object.Ref())
+		}
+		delete(c.watches, resource)
+	}
+}
