@@ -1,0 +1,174 @@
+// Package audit judges what is already stored in a cluster.
+//
+// [Auditor.Run] reads each kind that a rule matches a page at a time, and keeps
+// only the findings, one result for each workload. A [Report] says whether it
+// is complete, because only a complete one shows that something is clean or gone.
+package audit
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/agent/judge"
+	"github.com/remit/remit/internal/agent/kube"
+	"github.com/remit/remit/internal/agent/units"
+	"github.com/remit/remit/internal/agent/workload"
+	"github.com/remit/remit/internal/api"
+)
+
+const (
+	maxResults     = 20_000
+	maxPerWorkload = 50
+	maxProblems    = 20
+	maxPageBytes   = 512 << 10
+	// lookupAge is for how long one read of an owner or a unit serves all that it owns.
+	lookupAge = time.Minute
+)
+
+// Auditor audits one cluster.
+type Auditor struct {
+	Client             *kube.Client
+	Directory          units.Directory
+	ExcludedNamespaces []string
+}
+
+// Report is the outcome of one audit.
+type Report struct {
+	Started time.Time
+	Results []api.AuditResult // Sorted by namespace, kind and name.
+	Summary api.AuditSummary
+	// Err says why the audit is not complete.
+	Err error
+}
+
+type run struct {
+	judge     *judge.Judge
+	directory units.Directory
+	now       time.Time
+	results   map[bundles.ObjectRef]*api.AuditResult
+	problems  []error
+}
+
+// Run audits the cluster once.
+func (a *Auditor) Run(ctx context.Context, j *judge.Judge) Report {
+	r := &run{judge: j, directory: a.Directory, now: time.Now(), results: map[bundles.ObjectRef]*api.AuditResult{}}
+	r.directory.Get = a.Client.Recent(lookupAge).Get
+	report := Report{Started: r.now}
+	rules := judge.Running(j.Bundle)
+	for _, rule := range rules {
+		report.Summary.Rules = append(report.Summary.Rules, rule.ID)
+	}
+	for _, resource := range r.resources(rules) {
+		err := a.Client.Each(ctx, resource.GroupVersionResource, func(object bundles.Object) {
+			if ctx.Err() == nil && !a.skips(object) {
+				report.Summary.Objects++
+				r.note(r.visit(ctx, object))
+			}
+		})
+		if err != nil {
+			r.note(fmt.Errorf("read %s: %w", resource.GroupResource(), err))
+		}
+	}
+	for _, result := range r.results {
+		report.Results = append(report.Results, *result)
+	}
+	slices.SortFunc(report.Results, func(a, b api.AuditResult) int {
+		return cmp.Or(cmp.Compare(a.Workload.Namespace, b.Workload.Namespace), cmp.Compare(a.Workload.String(), b.Workload.String()))
+	})
+	for _, problem := range r.problems {
+		report.Summary.Problems = append(report.Summary.Problems, problem.Error())
+	}
+	report.Err = errors.Join(r.problems...)
+	report.Summary.Complete = report.Err == nil
+	return report
+}
+
+func (r *run) note(problem error) {
+	known := func(p error) bool { return p.Error() == problem.Error() }
+	if problem != nil && len(r.problems) < maxProblems && !slices.ContainsFunc(r.problems, known) {
+		r.problems = append(r.problems, problem)
+	}
+}
+
+func (r *run) resources(rules []bundles.Rule) []kube.Resource {
+	catalog := r.directory.Catalog()
+	found := map[string]kube.Resource{}
+	for _, rule := range rules {
+		for _, kind := range rule.AuditKinds {
+			pattern := kube.ParseKind(kind)
+			if slices.Contains(catalog.Unavailable, pattern.Group) {
+				r.note(fmt.Errorf("the API group %s does not answer", pattern.Group))
+			}
+			for _, resource := range catalog.Matching(pattern) {
+				found[resource.GroupResource().String()] = resource
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(found), func(a, b kube.Resource) int { return cmp.Compare(a.String(), b.String()) })
+}
+
+func (a *Auditor) skips(object bundles.Object) bool {
+	ref := object.Ref()
+	if ref.Kind == "Namespace" {
+		ref.Namespace = ref.Name
+	}
+	return slices.Contains(a.ExcludedNamespaces, ref.Namespace) || object.Text("metadata", "deletionTimestamp") != "" || workload.Dormant(object)
+}
+
+func (r *run) visit(ctx context.Context, object bundles.Object) error {
+	outcome, undecided, err := r.judge.Audit(ctx, r.directory.Get, object, r.now)
+	if err != nil || len(outcome.Findings)+len(outcome.Exempted)+len(undecided) == 0 {
+		return err
+	}
+	ref := outcome.Workload.Ref()
+	result := r.results[ref]
+	if result == nil {
+		if len(r.results) == maxResults {
+			return fmt.Errorf("more than %d objects have findings, and the rest are not listed", maxResults)
+		}
+		result = &api.AuditResult{Workload: ref}
+		result.Unit, _ = r.directory.Of(ctx, outcome.Workload) // A finding stands without its unit, and the unit watcher says what is wrong.
+		r.results[ref] = result
+	}
+	for _, f := range outcome.Findings {
+		v := outcome.Violations([]judge.Finding{f})[0]
+		sameRule := func(seen api.Violation) bool { return seen.Rule == v.Rule }
+		same := func(seen api.Violation) bool {
+			return sameRule(seen) && seen.Field == v.Field && seen.Message == v.Message
+		}
+		// Every rule that is broken stays listed, or the workload would seem clean of it.
+		if !slices.ContainsFunc(result.Violations, same) && (len(result.Violations) < maxPerWorkload || !slices.ContainsFunc(result.Violations, sameRule)) {
+			result.Violations = append(result.Violations, v)
+		}
+	}
+	result.Exempted, result.Undecided = union(result.Exempted, outcome.Exempted), union(result.Undecided, undecided)
+	return nil
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(a, b...))))
+}
+
+// Pages splits the report into events, of which there is at least one.
+func (r Report) Pages() []*api.AuditEvent {
+	page := &api.AuditEvent{Run: rand.Text(), Started: r.Started}
+	pages, size := []*api.AuditEvent{page}, 0
+	for _, result := range r.Results {
+		raw, _ := json.Marshal(result) // Plain structs always encode.
+		if size += len(raw); size > maxPageBytes && len(page.Results) > 0 {
+			page, size = &api.AuditEvent{Run: page.Run, Started: r.Started, Page: len(pages)}, len(raw)
+			pages = append(pages, page)
+		}
+		page.Results = append(page.Results, result)
+	}
+	page.Summary = &r.Summary
+	return pages
+}
