@@ -1,0 +1,16 @@
+# The agent makes its ValidatingWebhookConfiguration, its Lease and its two
+# Secrets itself. They are left out here so that a reconciler cannot reset them.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../namespace
+  - rbac.yaml
+  - deployment.yaml
+  - network.yaml
+configMapGenerator:
+  # Every flag of `remit agent` can be set here, from an overlay with `behavior: merge`.
+  - name: remit-agent
+    namespace: remit-system
+    literals:
+      - REMIT_SERVER=http://remit-server.remit-system.svc
+      - REMIT_CLUSTER=default

@@ -1,0 +1,13 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../namespace
+  - deployment.yaml
+  - network.yaml
+configMapGenerator:
+  # Every flag of `remit serve` can be set here, from an overlay with `behavior: merge`.
+  - name: remit-server
+    namespace: remit-system
+    literals:
+      - REMIT_POLICY=https://git.example.com/platform/policy.git
+      - REMIT_KEY=/etc/remit/key/signing.key
