@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -130,44 +129,6 @@ func (c *Cluster) As(t testing.TB, namespace, account string) *Cluster {
 	return &view
 }
 
-// AsFlux returns the cluster as Flux's kustomize-controller sees it, whose account it creates.
-func (c *Cluster) AsFlux(t testing.TB) *Cluster {
-	t.Helper()
-	c.Apply(t, `apiVersion: v1
-kind: List
-items:
-- {apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}
-- {apiVersion: v1, kind: ServiceAccount, metadata: {name: kustomize-controller, namespace: flux-system}}
-- apiVersion: rbac.authorization.k8s.io/v1
-  kind: ClusterRoleBinding
-  metadata: {name: cluster-reconciler}
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
-  subjects: [{kind: ServiceAccount, name: kustomize-controller, namespace: flux-system}]
-`).Expect(t, 0)
-	return c.As(t, "flux-system", "kustomize-controller")
-}
-
-// InstallCRDs applies CustomResourceDefinitions and waits until they are served.
-func (c *Cluster) InstallCRDs(t testing.TB, manifests string) {
-	t.Helper()
-	names := strings.Fields(c.Apply(t, manifests, "--output", "name").Expect(t, 0).Stdout)
-	Eventually(t, "the CRDs", func() error { // kubectl fails at once on a CRD that has no status yet.
-		if result := c.Kubectl(t, append([]string{"wait", "--for", "condition=Established"}, names...)...).Run(t); result.Code != 0 {
-			return errors.New(result.Stderr)
-		}
-		return nil
-	})
-}
-
-// InstallFluxCRDs installs the CRDs that the flux program carries, and none of its controllers.
-func (c *Cluster) InstallFluxCRDs(t testing.TB) {
-	t.Helper()
-	all := Program(t, "flux", "install", "--export", "--components", "source-controller,kustomize-controller,helm-controller").Expect(t, 0).Stdout
-	c.InstallCRDs(t, strings.Join(slices.DeleteFunc(strings.Split(all, "\n---\n"), func(document string) bool {
-		return !strings.Contains(document, "\nkind: CustomResourceDefinition\n")
-	}), "\n---\n"))
-}
-
 // AsAgent applies deploy/agent, and returns the cluster as the agent's service account sees it.
 func (c *Cluster) AsAgent(t testing.TB) *Cluster {
 	t.Helper()
@@ -179,6 +140,8 @@ func (c *Cluster) AsAgent(t testing.TB) *Cluster {
 type Agent struct {
 	*Process
 	URL string
+	// Command starts it again, on the same address and data.
+	Command Command
 }
 
 // StartAgent starts remit agent outside the cluster, with an empty disk, as
@@ -193,8 +156,16 @@ func (c *Cluster) StartAgent(t testing.TB, args ...string) *Agent {
 	} else {
 		all = append(all, "--webhook-url", agent.URL)
 	}
-	agent.Process = Remit(t, append(all, args...)...).Start(t)
+	agent.Command = Remit(t, append(all, args...)...)
+	agent.Process = agent.Command.Start(t)
 	return agent
+}
+
+// Restart starts an agent that was stopped or killed, and waits until it is ready.
+func (a *Agent) Restart(t testing.TB) {
+	t.Helper()
+	a.Process = a.Command.Start(t)
+	a.AwaitReady(t)
 }
 
 // Get reads one of the agent's pages, such as /metrics. Any status but 200 is an error.

@@ -155,6 +155,9 @@ func (c Command) Start(t testing.TB) *Process {
 // Log returns what the process has written so far, on both streams.
 func (p *Process) Log() string { return p.log.String() }
 
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Running reports whether the process has yet to exit.
 func (p *Process) Running() bool {
 	select {
