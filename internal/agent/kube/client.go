@@ -132,7 +132,7 @@ func (c *Client) Each(ctx context.Context, resource schema.GroupVersionResource,
 	options := metav1.ListOptions{Limit: pageSize}
 	for {
 		page, err := c.Dynamic.Resource(resource).List(ctx, options)
-		if status, ok := err.(apierrors.APIStatus); ok && apierrors.IsResourceExpired(err) && status.Status().Continue != "" { //nolint:errorlint // client-go does not wrap it.
+		if status, ok := err.(apierrors.APIStatus); ok && apierrors.IsResourceExpired(err) && status.Status().Continue != "" {
 			// The snapshot was compacted away. Going on from the same key still visits all that stayed in place.
 			options.Continue = status.Status().Continue
 			continue

@@ -50,7 +50,7 @@ func TestStore(t *testing.T) {
 
 func TestDenyingSince(t *testing.T) {
 	shared, start := secret{}, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	at := func(seconds time.Duration) time.Time { return start.Add(seconds * time.Second) }
+	at := func(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.Second) }
 	for _, step := range []struct {
 		now   time.Time
 		rules []string
