@@ -23,8 +23,9 @@ func newCheckCommand() *cobra.Command {
 		Short: "Check manifests against the cluster rules",
 		Long: `Check manifests against the cluster rules.
 
-A PATH is a file, a folder, or - for standard input. All objects are judged as
-one set, so a rule that looks for another object finds it in any of the files.
+A PATH is a file, a folder, or - for standard input. A folder is rendered as
+Flux or Argo CD would apply it. The objects of each cluster are judged as one
+set, so a rule that looks for another object finds it in any of their files.
 
 Exits 0 if the cluster would take them, 1 if a rule refuses one, and 2 if
 something could not be checked.`,
@@ -49,10 +50,7 @@ something could not be checked.`,
 		},
 	}
 	src.add(cmd)
-	flags := cmd.Flags()
-	flags.StringVar(&opts.Cluster, "cluster", "", "judge for the cluster with this `name` in remit.yaml")
-	flags.StringVarP(&opts.Namespace, "namespace", "n", "", "`name` of the namespace for objects that have none")
-	flags.StringArrayVar(&opts.Exclude, "exclude", nil, "leave out of folders what matches this `glob` (repeats)")
+	addRenderFlags(cmd, &opts)
 	choiceFlag(cmd, &format, "format", "output format", report.Text, report.JSON, report.SARIF, report.JUnit, report.GitHub)
 	return cmd
 }

@@ -35,6 +35,10 @@ func (f *sourceFlags) add(cmd *cobra.Command) {
 	_ = cmd.MarkFlagDirname("bundles")
 }
 
+func (f *sourceFlags) given() bool {
+	return f.policy != "" || f.bundles != "" || f.server.address != ""
+}
+
 // chosen returns the name of the one flag that says where the policy is. A
 // typed flag outranks variables, so --policy works in a shell that sets REMIT_SERVER.
 func (f *sourceFlags) chosen(cmd *cobra.Command) (string, error) {

@@ -104,6 +104,9 @@ func (s Set) locate(item Item, findings []bundles.Finding) []report.Finding {
 	for i, finding := range findings {
 		f := report.From(finding)
 		f.File, f.Cluster = item.File, s.Name
+		if prefix := item.Review.Object.Text("metadata", "generateName"); f.Object.Name == "" && prefix != "" {
+			f.Object.Name = prefix + "*"
+		}
 		if item.Locate != nil {
 			f.Position = item.Locate(finding.Path)
 		}

@@ -176,3 +176,31 @@ func BenchmarkFiles(b *testing.B) {
 		checkBytes(b, bundle, raw)
 	}
 }
+
+func TestDefaultNamespace(t *testing.T) {
+	load := func(namespace string) (*Input, error) {
+		return Load(t.Context(), bundles.Settings{}, []string{"-"}, Options{Namespace: namespace, Options: manifests.Options{Stdin: strings.NewReader(`[
+{apiVersion: v1, kind: Pod},
+{apiVersion: v1, kind: Pod, metadata: {namespace: own}},
+{apiVersion: v1, kind: Namespace},
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role},
+{apiVersion: cert-manager.io/v1, kind: ClusterIssuer},
+{apiVersion: x.example/v1, kind: Tenant},
+{apiVersion: x.example/v1, kind: Widget},
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {group: x.example, scope: Cluster, names: {kind: Tenant}}}]`)}})
+	}
+	if _, err := load("Shop"); err == nil {
+		t.Error("an invalid name was taken")
+	}
+	in, err := load("shop")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, item := range in.Sets[0].Items {
+		got = append(got, item.Review.Object.Ref().Namespace)
+	}
+	if diff := cmp.Diff([]string{"shop", "own", "", "shop", "", "", "shop", ""}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

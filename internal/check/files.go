@@ -20,34 +20,39 @@ type Options struct {
 	// Namespace goes to the namespaced objects that have none.
 	Namespace string
 	Now       time.Time
+
+	// Plain reads folders as files, and renders nothing.
+	Plain bool
+	// Strict leaves the result undecided if the renderer could not follow something.
+	Strict bool
+	// Root, Branch and CacheDir are for the renderer, and may be empty.
+	Root, Branch, CacheDir string
 }
 
-// Files reads files, folders and standard input, and judges their objects as
-// one set. What cannot be read is a fault in the result, and so is finding no object.
+// Files judges the objects that [Load] finds. What cannot be read is a fault in
+// the result, and so is finding no object.
 func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Options) (*report.Result, error) {
-	if err := KnownCluster(bundle, opts.Cluster); err != nil {
-		return nil, err
-	}
-	read := manifests.Read(paths, opts.Options)
-	if err := manifests.DefaultNamespace(read.Items, opts.Namespace); err != nil {
-		return nil, err
-	}
-	result, err := Run(ctx, bundle, []Set{{Name: opts.Cluster, Cluster: opts.Cluster, Items: Items(read.Items)}}, opts.Now)
+	in, err := Load(ctx, bundle.Settings(), paths, opts)
 	if err != nil {
 		return nil, err
 	}
-	result.Skipped, result.Faults = len(read.Skipped), read.Faults
+	result, err := Run(ctx, bundle, in.Sets, opts.Now)
+	if err != nil {
+		return nil, err
+	}
+	result.Skipped, result.Faults, result.Notes = in.Skipped, in.Faults, in.Notes
+	result.Unchecked = append(result.Unchecked, in.Unchecked...)
 	if result.Checked == 0 && len(result.Faults) == 0 {
 		result.Faults = []diag.Fault{NoObjects(paths, result.Skipped)}
 	}
 	return result, nil
 }
 
-// KnownCluster refuses a name that the policy does not define, since a
+// knownCluster refuses a name that the policy does not define, since a
 // misspelt one would switch off the rules that are scoped to the real one.
-func KnownCluster(bundle *bundles.Bundle, name string) error {
+func knownCluster(settings bundles.Settings, name string) error {
 	var names []string
-	for _, cluster := range bundle.Settings().Clusters {
+	for _, cluster := range settings.Clusters {
 		if cluster.Name == name {
 			return nil
 		}

@@ -124,28 +124,3 @@ func TestRead(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
-
-func TestDefaultNamespace(t *testing.T) {
-	read := Parse("f", []byte(`[
-{apiVersion: v1, kind: Pod},
-{apiVersion: v1, kind: Pod, metadata: {namespace: own}},
-{apiVersion: v1, kind: Namespace},
-{apiVersion: rbac.authorization.k8s.io/v1, kind: Role},
-{apiVersion: cert-manager.io/v1, kind: ClusterIssuer},
-{apiVersion: x.example/v1, kind: Tenant},
-{apiVersion: x.example/v1, kind: Widget},
-{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {group: x.example, scope: Cluster, names: {kind: Tenant}}}]`))
-	if err := DefaultNamespace(read.Items, "Shop"); err == nil {
-		t.Error("an invalid name was taken")
-	}
-	if err := DefaultNamespace(read.Items, "shop"); err != nil {
-		t.Fatal(err)
-	}
-	var got []string
-	for _, it := range read.Items {
-		got = append(got, it.Object.Ref().Namespace)
-	}
-	if diff := cmp.Diff([]string{"shop", "own", "", "shop", "", "", "shop", ""}, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}

@@ -12,31 +12,12 @@ import (
 
 var namespaceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 
-// DefaultNamespace puts the namespaced objects that name no namespace into the
-// given one, as kubectl's --namespace does. An empty name changes nothing.
-func DefaultNamespace(items []Item, namespace string) error {
-	if namespace == "" {
+// CheckNamespace refuses a name that no namespace can have.
+func CheckNamespace(name string) error {
+	if namespaceName.MatchString(name) {
 		return nil
 	}
-	if !namespaceName.MatchString(namespace) {
-		return diag.WithHint(fmt.Errorf("%q is not a valid namespace", namespace), "use at most 63 lower-case letters, digits and dashes")
-	}
-	var scopes Scopes
-	for _, it := range items {
-		scopes.Learn(it.Object)
-	}
-	for _, it := range items {
-		if ref := it.Object.Ref(); it.Request != nil || ref.Namespace != "" || !scopes.Namespaced(ref) {
-			continue
-		}
-		if it.Object["metadata"] == nil {
-			it.Object["metadata"] = map[string]any{}
-		}
-		if metadata := child(it.Object, "metadata"); metadata != nil {
-			metadata["namespace"] = namespace
-		}
-	}
-	return nil
+	return diag.WithHint(fmt.Errorf("%q is not a valid namespace", name), "use at most 63 lower-case letters, digits and dashes")
 }
 
 // Scopes tells namespaced kinds from the others without asking a cluster. The zero value knows the built-in kinds.

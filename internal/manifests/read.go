@@ -93,7 +93,7 @@ func (r *reader) folder(dir, within string) {
 		name := entry.Name()
 		path, inner := filepath.Join(dir, name), filepath.Join(within, name)
 		// macOS leaves a binary ._NAME beside each file on other file systems.
-		if name == ".git" || (strings.HasPrefix(name, "._") && isAppleDouble(path)) || r.excluded(name, inner, path) {
+		if name == ".git" || (strings.HasPrefix(name, "._") && isAppleDouble(path)) || r.Excludes(name, inner, path) {
 			continue
 		}
 		mode := entry.Type()
@@ -119,8 +119,9 @@ func isAppleDouble(path string) bool {
 	return bytes.HasPrefix(raw, []byte{0, 5, 0x16, 7})
 }
 
-func (r *reader) excluded(names ...string) bool {
-	for _, pattern := range r.Exclude {
+// Excludes reports whether a glob matches one of the names of a file or folder.
+func (o Options) Excludes(names ...string) bool {
+	for _, pattern := range o.Exclude {
 		pattern = filepath.ToSlash(filepath.Clean(pattern))
 		if slices.ContainsFunc(names, func(name string) bool { return doublestar.MatchUnvalidated(pattern, filepath.ToSlash(name)) }) {
 			return true

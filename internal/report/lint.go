@@ -28,7 +28,7 @@ func (l Lint) Write(w io.Writer, format string) error {
 		_, err := fmt.Fprintln(w, Problems(l.Dir, l.Problems)+l.Summary())
 		return err
 	case JSON:
-		return writeJSON(w, lintJSON(l.Rules, problems))
+		return WriteJSON(w, lintJSON(l.Rules, problems))
 	case SARIF:
 		return writeSARIF(w, lintAnnotations(problems), true)
 	case GitHub:

@@ -83,6 +83,8 @@ type Result struct {
 	// empty. An entry whose level is error leaves the result undecided.
 	Unchecked []Finding    `json:"unchecked"`
 	Faults    []diag.Fault `json:"errors"`
+	// Notes are for a person to read. They decide nothing.
+	Notes []string `json:"notes,omitempty"`
 	// Revision is that of the bundle that judged.
 	Revision string `json:"revision,omitempty"`
 	// Passed lists the objects without findings, which only JUnit names.

@@ -19,7 +19,7 @@ func (r *Result) Write(w io.Writer, format string) error {
 	case Text:
 		return r.writeText(w)
 	case JSON:
-		return writeJSON(w, r.ForJSON())
+		return WriteJSON(w, r.ForJSON())
 	case SARIF:
 		return writeSARIF(w, r.annotations(), !r.Undecided())
 	case JUnit:
@@ -44,7 +44,8 @@ func orEmpty[T any](list []T) []T {
 	return list
 }
 
-func writeJSON(w io.Writer, value any) error {
+// WriteJSON prints a value as indented JSON that is safe for a terminal and a CI runner.
+func WriteJSON(w io.Writer, value any) error {
 	encoder := json.NewEncoder(cleanJSON{w})
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
@@ -84,9 +85,7 @@ func (r *Result) writeText(w io.Writer) error {
 	for _, f := range acrossClusters(r.Findings) {
 		fmt.Fprintf(out, "%s%s: %s\n\n", place(f.Position), f.Level, Denial(f))
 	}
-	for _, f := range acrossClusters(r.Unchecked) {
-		fmt.Fprintf(out, "%snot checked: %s\n\n", place(f.Position), NotChecked(f))
-	}
+	r.WriteOmissions(out)
 	// One exemption often lifts several findings of one object.
 	exempted := slices.CompactFunc(slices.Clone(r.Exempted), func(a, b Finding) bool { return Exempt(a) == Exempt(b) })
 	for _, f := range acrossClusters(exempted) {
@@ -94,6 +93,19 @@ func (r *Result) writeText(w io.Writer) error {
 	}
 	fmt.Fprintln(out, r.Summary())
 	return out.Flush()
+}
+
+// WriteOmissions prints what was not checked, and the notes.
+func (r *Result) WriteOmissions(w io.Writer) {
+	for _, f := range acrossClusters(r.Unchecked) {
+		fmt.Fprintf(w, "%snot checked: %s\n\n", place(f.Position), NotChecked(f))
+	}
+	for _, note := range r.Notes {
+		fmt.Fprintf(w, "note: %s\n", OneLine(note))
+	}
+	if len(r.Notes) > 0 {
+		fmt.Fprintln(w)
+	}
 }
 
 // place gives the "file:line: " that editors and terminals make a link of.

@@ -106,7 +106,7 @@ func stateRule(r bundles.Rule, exemptions []bundles.Exemption, now time.Time) St
 func (s Statement) Write(w io.Writer, format string) error {
 	switch format {
 	case JSON:
-		return writeJSON(w, s)
+		return WriteJSON(w, s)
 	case Text:
 		out := bufio.NewWriter(w)
 		s.writeText(out)

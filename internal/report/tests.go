@@ -58,7 +58,7 @@ func (t Tests) Write(w io.Writer, format string) error {
 	case Text:
 		return t.writeText(w)
 	case JSON:
-		return t.writeJSON(w)
+		return t.WriteJSON(w)
 	case JUnit:
 		return t.writeJUnit(w)
 	}
@@ -158,7 +158,7 @@ func lineRanges(lines []int) string {
 	return strings.Join(ranges, ", ")
 }
 
-func (t Tests) writeJSON(w io.Writer) error {
+func (t Tests) WriteJSON(w io.Writer) error {
 	type file struct {
 		File    string `json:"file"`
 		Covered int    `json:"covered"`
@@ -169,7 +169,7 @@ func (t Tests) writeJSON(w io.Writer) error {
 	for _, c := range t.Coverage {
 		coverage = append(coverage, file{InDir(t.Dir, c.File), c.Covered, c.Total, orEmpty(c.Missed)})
 	}
-	return writeJSON(w, struct {
+	return WriteJSON(w, struct {
 		lintObject
 		Tests    []Test `json:"tests"`
 		Coverage []file `json:"coverage,omitempty"`

@@ -38,10 +38,36 @@ func (s *scope) run(rule *ast.Rule, args []*Node) *scope {
 		b.name = "" // The call is the hop, not its parameters.
 	}
 	if !inner.body(rule.Body) {
+		inner.observeIndexed(rule.Body)
 		return nil
 	}
 	inner.at, inner.via = rule.Location, nil
 	return inner
+}
+
+// observeIndexed reads what OPA's rule index consults before it starts a body.
+// That matters even in a body that cannot succeed: one that is never started raises no error.
+func (s *scope) observeIndexed(body ast.Body) {
+	for _, expr := range body {
+		operands := expr.Operands()
+		if term, ok := expr.Terms.(*ast.Term); ok {
+			operands = []*ast.Term{term}
+		}
+		extent := Shallow
+		if slices.ContainsFunc(operands, func(t *ast.Term) bool { _, ok := t.Value.(*ast.Array); return ok }) {
+			extent = Compared
+		}
+		for _, operand := range operands {
+			ref, ok := operand.Value.(ast.Ref)
+			if !ok || expr.Negated || len(expr.With) > 0 || !ref.IsGround() || ref.IsNested() {
+				continue
+			}
+			if ref.HasPrefix(ast.InputRootRef) || ref.HasPrefix(ast.DefaultRootRef) && len(s.compiler.GetRules(ref)) == 0 {
+				s.at, s.via = firstLocation(expr.Location, s.at), nil
+				s.observe(s.term(operand), extent)
+			}
+		}
+	}
 }
 
 // defineValue evaluates a function, or a rule with a single value.

@@ -92,7 +92,12 @@ func (a *author) disturb(value any, reads *Tree) any {
 
 func TestNothingOutsideTheReadSetMatters(t *testing.T) {
 	var compiled, telling int
+	// In these, OPA's rule index decides whether a body that cannot succeed raises an error.
+	seeds := []int{701, 1302, 1307, 1522, 3807, 4441, 4457, 6091, 6256, 7657}
 	for seed := range *policies {
+		seeds = append(seeds, seed)
+	}
+	for _, seed := range seeds {
 		a := &author{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
 		text := a.policy()
 		c, err := ast.CompileModules(map[string]string{"p.rego": text})

@@ -1,0 +1,128 @@
+package check
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/manifests"
+	"github.com/remit/remit/internal/render"
+	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/report"
+)
+
+// Input is the objects that some paths stand for, and what stood in the way.
+type Input struct {
+	Sets []Set
+	// Unchecked and Faults are as in a [report.Result].
+	Unchecked []report.Finding
+	Faults    []diag.Fault
+	Skipped   int
+	// Notes are for a person to read. They decide nothing.
+	Notes []string
+}
+
+// Load renders the folders among paths, and reads the rest as plain files.
+func Load(ctx context.Context, settings bundles.Settings, paths []string, opts Options) (*Input, error) {
+	if err := knownCluster(settings, opts.Cluster); err != nil {
+		return nil, err
+	}
+	var files, folders []string
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.IsDir() && path != "-" && !opts.Plain {
+			folders = append(folders, path)
+		} else {
+			files = append(files, path)
+		}
+	}
+	read := manifests.Read(files, opts.Options)
+	in := &Input{Faults: read.Faults, Skipped: len(read.Skipped)}
+	results, err := render.OnDisk(ctx, folders, opts.Root, opts.Excludes, render.Options{Settings: settings, CacheDir: opts.CacheDir, Branch: opts.Branch})
+	if err != nil {
+		return nil, err
+	}
+	for _, result := range results {
+		in.addRendered(result, opts.Strict || settings.Render.Strict)
+	}
+	in.add(Paths(nil).Set(&render.Cluster{Objects: rendered.Plain(read.Items)}))
+	in.narrow(opts.Cluster)
+	return in, in.defaultNamespace(opts.Namespace)
+}
+
+func (in *Input) addRendered(result *render.Folders, strict bool) {
+	paths := Paths(result.Path)
+	for _, cluster := range result.Clusters {
+		in.add(paths.Set(cluster))
+	}
+	in.Unchecked = append(in.Unchecked, paths.Gaps(result.Gaps, strict)...)
+	in.Faults = append(in.Faults, paths.Faults(result.Failures)...)
+	in.Skipped += result.Skipped
+	if result.Assumed != "" {
+		in.Notes = append(in.Notes, result.Assumed+" was taken to mean this repository; list it under render.repositories in remit.yaml to be sure")
+	}
+	for _, file := range result.Unused {
+		in.Notes = append(in.Notes, "nothing applies "+result.Path(file)+", so its objects were left out")
+	}
+}
+
+// add joins a set with its namesake.
+func (in *Input) add(set Set) {
+	i := slices.IndexFunc(in.Sets, func(s Set) bool { return s.Name == set.Name })
+	switch {
+	case len(set.Items) == 0:
+	case i < 0:
+		in.Sets = append(in.Sets, set)
+	default:
+		in.Sets[i].Items, in.Sets[i].Context = append(in.Sets[i].Items, set.Items...), slices.Concat(in.Sets[i].Context, set.Context)
+	}
+}
+
+// narrow leaves out the other clusters if the repository has the named one, and
+// takes the objects that nothing ties to a declared cluster to be in it.
+func (in *Input) narrow(cluster string) {
+	if cluster == "" {
+		return
+	}
+	if slices.ContainsFunc(in.Sets, func(s Set) bool { return s.Name == cluster }) {
+		in.Sets = slices.DeleteFunc(in.Sets, func(s Set) bool { return s.Name != cluster && s.Name != "" })
+	}
+	for i := range in.Sets {
+		if set := &in.Sets[i]; set.Name == "" {
+			set.Name, set.Cluster = cluster, cluster
+		} else if set.Cluster == "" {
+			set.Cluster = cluster
+		}
+	}
+}
+
+func (in *Input) defaultNamespace(namespace string) error {
+	if namespace == "" {
+		return nil
+	}
+	if err := manifests.CheckNamespace(namespace); err != nil {
+		return err
+	}
+	for _, set := range in.Sets {
+		var scopes manifests.Scopes
+		for _, item := range set.Items {
+			scopes.Learn(item.Review.Object)
+		}
+		place := func(o *bundles.Object) {
+			if ref := o.Ref(); *o != nil && ref.Namespace == "" && scopes.Namespaced(ref) {
+				*o = rendered.With(*o, namespace, "metadata", "namespace")
+			}
+		}
+		for i := range set.Items {
+			// An AdmissionReview is what a cluster was sent, and stays as it is.
+			if review := &set.Items[i].Review; review.Operation == "" {
+				place(&review.Object)
+			}
+		}
+		for i := range set.Context {
+			place(&set.Context[i])
+		}
+	}
+	return nil
+}

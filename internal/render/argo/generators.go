@@ -1,0 +1,253 @@
+package argo
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/remit/remit/internal/render/helm"
+	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/render/tree"
+	"github.com/remit/remit/internal/yamldoc"
+)
+
+const maxApplications = 10_000
+
+func kindOf(generator map[string]any) string {
+	for _, key := range slices.Sorted(maps.Keys(generator)) {
+		if key != "selector" {
+			return key
+		}
+	}
+	return "empty"
+}
+
+func (s *set) generate(generator map[string]any, field []string) (all []parameters, err error) {
+	for _, kind := range slices.Sorted(maps.Keys(generator)) {
+		var more []parameters
+		switch at := slices.Concat(field, []string{kind}); kind {
+		case "selector":
+		case "list":
+			more, err = s.list(generator[kind], at)
+		case "git":
+			more, err = s.git(generator[kind], at)
+		case "matrix":
+			more, err = s.matrix(rendered.List(generator[kind], "generators"), append(at, "generators"))
+		default:
+			s.Gap(at, "the Applications of its "+kind+" generator: only list, git and matrix are followed", "name them in a list generator")
+		}
+		if all = append(all, more...); err != nil {
+			return nil, err
+		}
+	}
+	return selected(all, generator["selector"])
+}
+
+func selected(all []parameters, written any) ([]parameters, error) {
+	if written == nil {
+		return all, nil
+	}
+	var spec metav1.LabelSelector
+	if err := rendered.Decode(written, &spec); err != nil {
+		return nil, err
+	}
+	selector, err := metav1.LabelSelectorAsSelector(&spec)
+	if err != nil {
+		return nil, fmt.Errorf("selector: %w", err)
+	}
+	return slices.DeleteFunc(all, func(p parameters) bool { return !selector.Matches(labels.Set(flatten(p.values))) }), nil
+}
+
+func (s *set) list(spec any, field []string) (all []parameters, err error) {
+	at := s.Unit.Locate.Under(field...)
+	for i, element := range rendered.List(spec, "elements") {
+		all = append(all, written(helm.Layer{Data: rendered.Map(element), Locate: at.Under("elements", strconv.Itoa(i))}))
+	}
+	docs, err := yamldoc.Parse([]byte(rendered.Text(spec, "elementsYaml")))
+	for _, doc := range docs {
+		for _, element := range rendered.List(doc.Value) {
+			all = append(all, written(helm.Layer{Data: rendered.Map(element), Locate: at.Under("elementsYaml")}))
+		}
+	}
+	return all, err
+}
+
+func written(layer helm.Layer) parameters { return parameters{layer.Data, []helm.Layer{layer}} }
+
+// matrix pairs two generators. The second may use the parameters of the first.
+func (s *set) matrix(generators []any, field []string) (all []parameters, err error) {
+	if len(generators) != 2 {
+		return nil, errors.New("a matrix needs exactly two generators")
+	}
+	firsts, err := s.generate(rendered.Map(generators[0]), slices.Concat(field, []string{"0"}))
+	if err != nil {
+		return nil, err
+	}
+	for _, first := range firsts {
+		filled, err := s.fillAll(generators[1], first.values)
+		if err != nil {
+			return nil, err
+		}
+		seconds, err := s.generate(rendered.Map(filled), slices.Concat(field, []string{"1"}))
+		if err != nil {
+			return nil, err
+		}
+		for _, second := range seconds {
+			all = append(all, parameters{rendered.Merge(second.values, first.values), slices.Concat(first.written, second.written)})
+		}
+		if len(all) > maxApplications {
+			return nil, fmt.Errorf("the matrix gives more than %d Applications", maxApplications)
+		}
+	}
+	return all, nil
+}
+
+type gitPattern struct {
+	Path    string `json:"path"`
+	Exclude bool   `json:"exclude"`
+}
+
+type gitSpec struct {
+	RepoURL         string         `json:"repoURL"`
+	Revision        string         `json:"revision"`
+	Directories     []gitPattern   `json:"directories"`
+	Files           []gitPattern   `json:"files"`
+	PathParamPrefix string         `json:"pathParamPrefix"`
+	Values          map[string]any `json:"values"`
+}
+
+func (s *set) git(value any, field []string) (all []parameters, err error) {
+	var spec gitSpec
+	if err := rendered.Decode(value, &spec); err != nil {
+		return nil, err
+	}
+	patterns := slices.Concat(spec.Directories, spec.Files)
+	if len(patterns) == 0 {
+		return nil, errors.New("a git generator needs directories or files")
+	}
+	if fixed, _, _ := strings.Cut(patterns[0].Path, "*"); !s.FromHere(field, spec.RepoURL, spec.Revision, fixed) {
+		return nil, nil
+	}
+	if len(spec.Directories) > 0 {
+		all, err = s.directories(&spec)
+	} else {
+		all, err = s.files(&spec)
+	}
+	for i := 0; err == nil && spec.Values != nil && i < len(all); i++ {
+		var values any
+		values, err = s.fillAll(spec.Values, all[i].values)
+		all[i].values = rendered.With(all[i].values, values, "values")
+	}
+	return all, err
+}
+
+func (s *set) directories(spec *gitSpec) (all []parameters, err error) {
+	var dirs, excluded []string
+	for _, pattern := range spec.Directories {
+		matches, err := tree.Glob(s.FS, pattern.Path)
+		if err != nil {
+			return nil, err
+		}
+		if dirs = append(dirs, matches...); pattern.Exclude {
+			excluded = append(excluded, matches...)
+		}
+	}
+	slices.Sort(dirs)
+	for _, dir := range slices.Compact(dirs) {
+		hidden := strings.Contains("/"+dir, "/.")
+		if kind, _ := s.FS.Lstat(dir); kind == tree.Dir && !hidden && !slices.Contains(excluded, dir) {
+			all = append(all, parameters{values: s.pathParameters(spec, dir, "")})
+		}
+	}
+	return all, nil
+}
+
+// files matches as "git ls-files" does, which is Argo CD's default: * also spans folders.
+func (s *set) files(spec *gitSpec) (all []parameters, err error) {
+	matchers := make([]func(string) bool, len(spec.Files))
+	for i, pattern := range spec.Files {
+		if matchers[i], err = matcher(pattern.Path, false); err != nil {
+			return nil, err
+		}
+	}
+	err = tree.Walk(s.FS, ".", func(name string, kind tree.Kind) error {
+		wanted := false
+		for i, matches := range matchers {
+			if kind == tree.Dir || matches(name) && spec.Files[i].Exclude {
+				return nil
+			}
+			wanted = wanted || matches(name)
+		}
+		if !wanted {
+			return nil
+		}
+		more, err := s.file(spec, name)
+		all = append(all, more...)
+		return err
+	})
+	return all, err
+}
+
+func (s *set) file(spec *gitSpec, name string) (all []parameters, err error) {
+	data, err := tree.Read(s.FS, name)
+	if err != nil {
+		return nil, err
+	}
+	docs, err := yamldoc.Parse(data)
+	if err != nil {
+		return nil, rendered.FileFailure(s.FS.Origin(name), err)
+	}
+	layers := []helm.Layer{{}}
+	if len(docs) > 0 {
+		at := rendered.In(s.FS.Origin(name), docs[0])
+		if layers[0] = (helm.Layer{Data: rendered.Map(docs[0].Value), Locate: at}); layers[0].Data == nil {
+			layers = nil
+		}
+		for i, item := range rendered.List(docs[0].Value) {
+			layers = append(layers, helm.Layer{Data: rendered.Map(item), Locate: at.Under(strconv.Itoa(i))})
+		}
+	}
+	for _, layer := range layers {
+		all = append(all, parameters{rendered.Merge(layer.Data, s.pathParameters(spec, path.Dir(name), path.Base(name))), []helm.Layer{layer}})
+	}
+	return all, nil
+}
+
+func (s *set) pathParameters(spec *gitSpec, dir, file string) map[string]any {
+	parts := map[string]any{"basename": path.Base(dir), "basenameNormalized": normalize(path.Base(dir))}
+	if file != "" {
+		parts["filename"], parts["filenameNormalized"] = file, normalize(file)
+	}
+	values := map[string]any{"path": parts}
+	if segments := strings.Split(dir, "/"); s.GoTemplate {
+		parts["path"], parts["segments"] = dir, segments
+	} else {
+		values["path"] = dir
+		for key, value := range parts {
+			values["path."+key] = value
+		}
+		for i, segment := range segments {
+			values["path["+strconv.Itoa(i)+"]"] = segment
+		}
+	}
+	if spec.PathParamPrefix != "" {
+		return map[string]any{spec.PathParamPrefix: values}
+	}
+	return values
+}
+
+var notInName = regexp.MustCompile(`[^-a-z0-9.]`)
+
+// normalize makes a DNS name of any text.
+func normalize(text string) string {
+	text = notInName.ReplaceAllString(strings.ToLower(text), "-")
+	return strings.Trim(text[:min(len(text), 253)], "-.")
+}

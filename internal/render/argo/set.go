@@ -1,0 +1,121 @@
+package argo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/remit/remit/internal/render/helm"
+	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/render/unit"
+)
+
+type setSpec struct {
+	GoTemplate        bool             `json:"goTemplate"`
+	GoTemplateOptions []string         `json:"goTemplateOptions"`
+	Generators        []map[string]any `json:"generators"`
+	Template          map[string]any   `json:"template"`
+	TemplatePatch     string           `json:"templatePatch"`
+}
+
+// set is an ApplicationSet being rendered.
+type set struct {
+	*unit.Scope
+	setSpec
+}
+
+// parameters are what a generator gives for one Application.
+type parameters struct {
+	values map[string]any
+	// written are the list elements and files that they were read from.
+	written []helm.Layer
+}
+
+func renderSet(ctx context.Context, scope *unit.Scope) error {
+	s := &set{Scope: scope}
+	if err := s.DecodeSpec(&s.setSpec); err != nil {
+		return err
+	}
+	for i, generator := range s.Generators {
+		field := []string{"spec", "generators", strconv.Itoa(i)}
+		objects, err := s.applications(ctx, generator, field)
+		if errors.Is(err, errFunction) {
+			s.Gap(field, "its Applications: "+err.Error(), "do without that function")
+		} else if err != nil {
+			return unit.Placed(err, s.Unit.Locate(field...))
+		}
+		s.Objects = append(s.Objects, objects...)
+	}
+	return nil
+}
+
+func (s *set) applications(ctx context.Context, generator map[string]any, field []string) (objects []*rendered.Object, err error) {
+	all, err := s.generate(generator, field)
+	template := rendered.Merge(s.Template, withoutEmpty(rendered.Map(generator[kindOf(generator)], "template")))
+	for i := 0; err == nil && i < len(all); i++ {
+		var o *rendered.Object
+		if o, err = s.application(template, all[i]); err == nil {
+			objects, err = append(objects, o), ctx.Err()
+		}
+	}
+	return objects, err
+}
+
+// withoutEmpty drops the blanks that a generator's template must have to pass the schema, and which override nothing.
+func withoutEmpty(template map[string]any) map[string]any {
+	kept := map[string]any{}
+	for key, value := range template {
+		if inner := rendered.Map(value); inner != nil {
+			kept[key] = withoutEmpty(inner)
+		} else if value != nil && value != "" {
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+func (s *set) application(template map[string]any, p parameters) (*rendered.Object, error) {
+	filled, err := s.fillAll(template, p.values)
+	if err != nil {
+		return nil, err
+	}
+	var patch helm.Layer
+	text, err := s.fill(s.TemplatePatch, p.values)
+	if err == nil {
+		patch, err = helm.ParseValues(text, s.Unit.Locate.Under("spec", "templatePatch"))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("templatePatch: %w", err)
+	}
+	value := rendered.Merge(rendered.Merge(rendered.Map(filled), patch.Data), map[string]any{
+		"apiVersion": Group + "/v1alpha1", "kind": "Application", "metadata": map[string]any{"namespace": s.Unit.Value.Ref().Namespace},
+	})
+	unit := s.Unit.Locate
+	return &rendered.Object{Value: value, Locate: func(field ...string) rendered.Position {
+		if len(field) > 0 && rendered.Get(patch.Data, field...) != nil {
+			return unit("spec", "templatePatch")
+		}
+		if at, ok := p.origin(rendered.Get(value, field...), rendered.Get(template, field...)); ok {
+			return at
+		}
+		return unit.Under("spec", "template")(field...)
+	}}, nil
+}
+
+// origin finds the parameter that is the whole value of a templated field.
+func (p parameters) origin(value, template any) (at rendered.Position, ok bool) {
+	text := rendered.Text(value)
+	if text == "" || text == rendered.Text(template) {
+		return at, false
+	}
+	for _, layer := range p.written {
+		rendered.Leaves(layer.Data, func(field []string, leaf any) {
+			if !ok && fmt.Sprint(leaf) == text {
+				at, ok = layer.Locate(slices.Clone(field)...), true
+			}
+		})
+	}
+	return at, ok
+}

@@ -1,0 +1,154 @@
+package argo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/remit/remit/internal/render/helm"
+	"github.com/remit/remit/internal/render/kustomize"
+	"github.com/remit/remit/internal/render/remote"
+	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/render/tree"
+)
+
+// location is the part of a source that no file of the repository can override.
+type location struct {
+	RepoURL        string `json:"repoURL"`
+	TargetRevision string `json:"targetRevision"`
+	Path           string `json:"path"`
+	Chart          string `json:"chart"`
+	Ref            string `json:"ref"`
+}
+
+// tools says how a source's folder is rendered.
+type tools struct {
+	Helm      *helmOptions      `json:"helm"`
+	Kustomize *kustomizeOptions `json:"kustomize"`
+	Directory *directoryOptions `json:"directory"`
+	Plugin    *struct {
+		Name string `json:"name"`
+	} `json:"plugin"`
+}
+
+// source is one source of an Application.
+type source struct {
+	app *application
+	location
+	tools
+	field []string
+	value map[string]any
+	at    rendered.Locator
+}
+
+func (app *application) newSource(field []string) (*source, error) {
+	src := &source{app: app, field: field, value: rendered.Map(map[string]any(app.Unit.Value), field...), at: app.Unit.Locate.Under(field...)}
+	err := errors.Join(rendered.Decode(src.value, &src.location), rendered.Decode(src.value, &src.tools))
+	if err == nil && src.RepoURL == "" {
+		err = errors.New("its source has no repoURL")
+	}
+	if err != nil {
+		return nil, app.Fail(field, err)
+	}
+	return src, nil
+}
+
+func (src *source) render(ctx context.Context) ([]*rendered.Object, error) {
+	switch {
+	case src.Chart != "" || strings.HasPrefix(src.RepoURL, "oci://") && src.Helm != nil:
+		return src.renderChart(ctx, "")
+	case src.Path == "" && src.Ref != "":
+		return nil, nil
+	case !src.isHere(src.Path):
+		return nil, nil
+	}
+	dir, err := tree.Folder(src.app.FS, src.Path)
+	if errors.Is(err, tree.ErrSubmodule) {
+		src.app.Gap(src.field, "the git submodule that holds "+src.Path, "check it in its own repository")
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	src.app.Claim(src.app.FS, dir)
+	if err := src.override(dir); err != nil {
+		return nil, err
+	}
+	return src.renderFolder(ctx, dir)
+}
+
+func (src *source) isHere(wanted string) bool {
+	return src.app.FromHere(src.field, src.RepoURL, src.TargetRevision, wanted)
+}
+
+func (src *source) renderFolder(ctx context.Context, dir string) ([]*rendered.Object, error) {
+	detect := src.Helm == nil && src.Kustomize == nil && src.Directory == nil
+	switch {
+	case src.Plugin != nil:
+		src.app.Gaps = append(src.app.Gaps, rendered.Gap{
+			Position: src.at("plugin"), What: strings.TrimSpace("the output of the plugin "+src.Plugin.Name) + " for " + dir + ": plugins are never run",
+			Hint: "run it yourself, and pipe its output to 'remit check -'", Digest: tree.Digest(src.app.FS, dir),
+		})
+		return nil, nil
+	case src.Helm != nil || detect && tree.Is(src.app.FS, path.Join(dir, helm.ChartFile), tree.File):
+		return src.renderChart(ctx, dir)
+	case src.Kustomize != nil || detect && kustomize.FileIn(src.app.FS, dir) != "":
+		return src.renderKustomization(ctx, dir)
+	}
+	return src.renderDirectory(ctx, dir)
+}
+
+// override lays the folder's .argocd-source files on the source.
+func (src *source) override(dir string) error {
+	for _, name := range []string{".argocd-source.yaml", ".argocd-source-" + src.app.Unit.Value.Ref().Name + ".yaml"} {
+		layer, err := helm.ReadValues(src.app.FS, path.Join(dir, name))
+		if errors.Is(err, fs.ErrNotExist) || err == nil && layer.Data == nil {
+			continue
+		} else if err != nil {
+			return err
+		}
+		below := src.at
+		src.value, src.tools = rendered.Merge(src.value, layer.Data), tools{}
+		src.at = func(field ...string) rendered.Position {
+			if _, depth := rendered.Reach(layer.Data, field); depth >= min(2, len(field)) && depth > 0 {
+				return layer.Locate(field...)
+			}
+			return below(field...)
+		}
+		if err := rendered.Decode(src.value, &src.tools); err != nil {
+			return rendered.Failure{Position: layer.Locate(), Err: err}
+		}
+	}
+	return nil
+}
+
+// expand fills in Argo CD's build environment. What depends on the commit gets a stand-in, and counts as unknown.
+func (src *source) expand(text string) string {
+	return os.Expand(text, func(name string) string {
+		switch name {
+		case "$":
+			return "$"
+		case "ARGOCD_APP_NAME":
+			return src.app.Unit.Value.Ref().Name
+		case "ARGOCD_APP_NAMESPACE":
+			return src.app.Destination.Namespace
+		case "ARGOCD_APP_PROJECT_NAME":
+			return src.app.Unit.Value.Text("spec", "project")
+		case "ARGOCD_APP_SOURCE_PATH":
+			return src.Path
+		case "ARGOCD_APP_SOURCE_REPO_URL":
+			return remote.Display(src.RepoURL)
+		case "ARGOCD_APP_SOURCE_TARGET_REVISION":
+			return cmp.Or(src.TargetRevision, "HEAD")
+		}
+		if !strings.HasPrefix(name, "ARGOCD_APP_REVISION") && !strings.HasPrefix(name, "KUBE_") {
+			return ""
+		}
+		standIn := "unknown-" + strings.ToLower(strings.ReplaceAll(name, "_", "-"))
+		src.app.Placeholders = append(src.app.Placeholders, standIn)
+		return standIn
+	})
+}

@@ -1,0 +1,97 @@
+// Package bound limits the time and memory that one build may take.
+//
+// Go cannot stop a goroutine. So [Run] cancels the work's context, and if the
+// work goes on regardless, it says so with [ErrRunaway].
+package bound
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/metrics"
+	"time"
+)
+
+const (
+	defaultTime   = 2 * time.Minute
+	defaultMemory = 1 << 30
+	pollEvery     = 20 * time.Millisecond
+	grace         = 2 * time.Second
+)
+
+var (
+	// ErrLimit marks work that was stopped at a limit.
+	ErrLimit = errors.New("the build was stopped")
+	// ErrRunaway marks work that is still running. The caller should start no more.
+	ErrRunaway = errors.New("it cannot be interrupted")
+)
+
+// Limits bound each build. A zero field has its default: two minutes, and 1 GiB.
+type Limits struct {
+	Time   time.Duration
+	Memory int64 // Bytes.
+}
+
+// Bytes gives the memory limit in force.
+func (l Limits) Bytes() int64 { return cmp.Or(l.Memory, defaultMemory) }
+
+type outcome[T any] struct {
+	value T
+	err   error
+}
+
+// Run calls work within the limits. A panic becomes an error.
+func Run[T any](ctx context.Context, limits Limits, work func(context.Context) (T, error)) (T, error) {
+	limit := cmp.Or(limits.Time, defaultTime)
+	ctx, expire := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s", ErrLimit, limit))
+	defer expire()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	ceiling := liveHeap() + limits.Bytes()
+	done := start(ctx, work)
+	poll := time.NewTicker(pollEvery)
+	defer poll.Stop()
+	for ctx.Err() == nil {
+		select {
+		case out := <-done:
+			if out.err != nil && ctx.Err() != nil {
+				out.err = context.Cause(ctx)
+			}
+			return out.value, out.err
+		case <-poll.C:
+			if liveHeap() > ceiling {
+				stop(fmt.Errorf("%w at %d MiB of memory", ErrLimit, limits.Bytes()>>20))
+			}
+		case <-ctx.Done():
+		}
+	}
+	var none T
+	select {
+	case <-done:
+		return none, context.Cause(ctx)
+	case <-time.After(grace):
+		return none, fmt.Errorf("%w, and %w", context.Cause(ctx), ErrRunaway)
+	}
+}
+
+func start[T any](ctx context.Context, work func(context.Context) (T, error)) <-chan outcome[T] {
+	done := make(chan outcome[T], 1)
+	go func() {
+		var out outcome[T]
+		defer func() {
+			if cause := recover(); cause != nil {
+				out.err = fmt.Errorf("the build broke on its input: %v", cause)
+			}
+			done <- out
+		}()
+		out.value, out.err = work(ctx)
+	}()
+	return done
+}
+
+func liveHeap() int64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64()) //nolint:gosec // No heap is that large.
+}

@@ -1,0 +1,116 @@
+// Package flux renders a Kustomization as kustomize-controller does, and a
+// HelmRelease as helm-controller does.
+//
+// [Renderer] gives the function for an object. The controllers' own library
+// builds on disk and asks a cluster for variables, so only its substitution and
+// its ignore rules are used here.
+package flux
+
+import (
+	"cmp"
+	"context"
+	"maps"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/render/unit"
+)
+
+const (
+	// KustomizeGroup is the API group of Flux's Kustomization.
+	KustomizeGroup = "kustomize.toolkit.fluxcd.io"
+	// Bootstrap names the folder, the source and the Kustomization that "flux bootstrap" makes.
+	Bootstrap = "flux-system"
+
+	helmGroup      = "helm.toolkit.fluxcd.io"
+	sourceGroup    = "source.toolkit.fluxcd.io"
+	generatorGroup = "source.extensions.fluxcd.io"
+	operatorGroup  = "fluxcd.controlplane.io"
+)
+
+func is(o bundles.Object, group, kind string) bool {
+	return o["kind"] == kind && o.Ref().Group() == group
+}
+
+// IsKustomization reports whether o is Flux's Kustomization, and not kustomize's.
+func IsKustomization(o bundles.Object) bool { return is(o, KustomizeGroup, "Kustomization") }
+
+// IsBootstrap reports whether o is the Kustomization by which Flux applies its own cluster's folder.
+func IsBootstrap(o bundles.Object) bool { return IsKustomization(o) && o.Ref().Name == Bootstrap }
+
+// Renderer gives the function that renders what o applies, or nil if o is no unit of Flux.
+func Renderer(o bundles.Object) func(context.Context, *unit.Scope) error {
+	switch {
+	case IsKustomization(o):
+		return renderKustomization
+	case is(o, helmGroup, "HelmRelease"):
+		return renderRelease
+	}
+	return nil
+}
+
+// BootstrapURL reports whether o shows that Flux was bootstrapped on some
+// repository, and gives that repository's URL if o has it.
+func BootstrapURL(o bundles.Object) (url string, ok bool) {
+	switch {
+	case is(o, sourceGroup, "GitRepository") && o.Ref().Name == Bootstrap:
+		return o.Text("spec", "url"), true
+	case is(o, operatorGroup, "FluxInstance"):
+		url = o.Text("spec", "sync", "url")
+		return url, url != ""
+	}
+	return "", IsKustomization(o) && o.Text("spec", "sourceRef", "name") == Bootstrap
+}
+
+// Paths gives the folders of a git repository that o names.
+func Paths(o bundles.Object) (paths []string) {
+	switch {
+	case IsKustomization(o) && o.Text("spec", "sourceRef", "kind") == "GitRepository":
+		paths = append(paths, o.Text("spec", "path"))
+	case is(o, helmGroup, "HelmRelease") && o.Text("spec", "chart", "spec", "sourceRef", "kind") == "GitRepository":
+		paths = append(paths, o.Text("spec", "chart", "spec", "chart"))
+	case is(o, generatorGroup, "ArtifactGenerator"):
+		for _, artifact := range rendered.List(o["spec"], "artifacts") {
+			for _, op := range rendered.List(artifact, "copy") {
+				_, pattern := splitAlias(rendered.Text(op, "from"))
+				paths = append(paths, fixedPart(pattern))
+			}
+		}
+	}
+	return paths
+}
+
+// Provides gives the names by which a unit can refer to o.
+func Provides(o bundles.Object) (keys []unit.Key) {
+	switch key := unit.KeyOf(o); {
+	case key.Group == sourceGroup && key.Kind != "ExternalArtifact", key.Group == "" && (key.Kind == "ConfigMap" || key.Kind == "Secret"):
+		keys = append(keys, key)
+	case is(o, generatorGroup, "ArtifactGenerator"):
+		for _, artifact := range rendered.List(o["spec"], "artifacts") {
+			keys = append(keys, unit.Key{Group: sourceGroup, Kind: "ExternalArtifact", Namespace: key.Namespace, Name: rendered.Text(artifact, "name")})
+		}
+	}
+	return keys
+}
+
+// WithoutOwner gives an object without the labels that name the unit which applied it.
+func WithoutOwner(o bundles.Object) map[string]any {
+	labels := map[string]any{}
+	maps.Copy(labels, rendered.Map(o["metadata"], "labels"))
+	for _, group := range []string{KustomizeGroup, helmGroup} {
+		delete(labels, group+"/name")
+		delete(labels, group+"/namespace")
+	}
+	return rendered.With(o, labels, "metadata", "labels")
+}
+
+// stamp does what both controllers do last: it sets commonMetadata and the owner's labels, and picks the cluster.
+func stamp(s *unit.Scope) {
+	owner := s.Unit.Value.Ref()
+	for _, o := range s.Objects {
+		s.SetMetadata(o, "spec", "commonMetadata")
+		unit.Set(o, owner.Name, s.Unit.Locate, "metadata", "labels", owner.Group()+"/name")
+		unit.Set(o, owner.Namespace, s.Unit.Locate, "metadata", "labels", owner.Group()+"/namespace")
+	}
+	s.Cluster = cmp.Or(s.Unit.Value.Text("spec", "kubeConfig", "secretRef", "name"), s.Unit.Value.Text("spec", "kubeConfig", "configMapRef", "name"))
+}

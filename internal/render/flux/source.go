@@ -1,0 +1,163 @@
+package flux
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/render/tree"
+	"github.com/remit/remit/internal/render/unit"
+)
+
+// maxChain bounds the artifacts that are made of artifacts.
+const maxChain = 8
+
+// reference names a source, a ConfigMap or a Secret.
+type reference struct {
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+}
+
+func (r reference) source(namespace string) unit.Key {
+	return unit.Key{Group: sourceGroup, Kind: r.Kind, Namespace: cmp.Or(r.Namespace, namespace), Name: r.Name}
+}
+
+// artifact says how a source's files come of the repository's. It is part of a build's key.
+type artifact struct {
+	Ignore string
+	// Copies are set for the output of an ArtifactGenerator.
+	Copies []copying
+}
+
+func (a *artifact) open(repository tree.FS) (tree.FS, error) {
+	if a.Copies == nil {
+		return NewIgnorer(repository, a.Ignore), nil
+	}
+	return assemble(repository, a.Copies)
+}
+
+// resolver follows the reference in one field of a unit.
+type resolver struct {
+	*unit.Scope
+	field []string
+	depth int
+}
+
+// artifact gives the files of a source, of which the unit wants the given path. It gives nil after a gap.
+func (r resolver) artifact(key unit.Key, wanted string) (*artifact, error) {
+	source, why := r.Find(key, true)
+	switch {
+	case source == nil:
+		return r.undefined(key, why, wanted), nil
+	case key.Kind == "ExternalArtifact":
+		return r.generated(source, key.Name)
+	case !r.knows(source, "url", "ref", "ignore"):
+		return nil, nil //nolint:nilnil // The gap says it.
+	}
+	spec := source.Value["spec"]
+	url, ref := rendered.Text(spec, "url"), ""
+	if key.Kind == "GitRepository" {
+		for _, field := range []string{"commit", "name", "semver", "tag", "branch"} {
+			ref = cmp.Or(ref, rendered.Text(spec, "ref", field))
+		}
+	} else {
+		// An artifact that CI packs is this repository only if the policy says so.
+		url, wanted = cmp.Or(url, "s3://"+rendered.Text(spec, "endpoint")+"/"+rendered.Text(spec, "bucketName")), ""
+	}
+	if !r.FromHere(r.field, url, ref, wanted) {
+		return nil, nil //nolint:nilnil // The gap says it.
+	}
+	if len(rendered.List(spec, "include")) > 0 {
+		r.Partial = true
+		r.Gap(r.field, "what "+key.String()+" includes from other repositories", "check those repositories")
+	}
+	return &artifact{Ignore: rendered.Text(spec, "ignore")}, nil
+}
+
+// undefined stands in for a source that the repository does not define. Flux is
+// often installed from outside, with a source that is this repository.
+func (r resolver) undefined(key unit.Key, why, wanted string) *artifact {
+	absent := key.Kind == "GitRepository" && strings.HasSuffix(why, unit.Absent)
+	switch {
+	case absent && key.Name == Bootstrap:
+		return &artifact{}
+	case absent && fixedPart(wanted) != "." && !tree.Is(r.FS, wanted, tree.Missing):
+		r.Gap(r.field, "its source: "+why+", so these files were taken for it", "commit that source")
+		return &artifact{}
+	}
+	r.Gap(r.field, "all that it applies: "+why, "commit one definition of that source")
+	return nil
+}
+
+// knows reports whether the given fields of an object's spec are known, and a gap if not.
+func (r resolver) knows(o *rendered.Object, fields ...string) bool {
+	i := slices.IndexFunc(fields, func(field string) bool { return !o.Knows("spec", field) })
+	if i >= 0 {
+		r.Gap(r.field, "all that it applies: spec."+fields[i]+" of "+o.Value.Ref().String()+" is not known", "set the value in the repository, unencrypted")
+	}
+	return i < 0
+}
+
+type generatorSpec struct {
+	Sources []struct {
+		reference
+		Alias string `json:"alias"`
+	} `json:"sources"`
+	Artifacts []struct {
+		Name string    `json:"name"`
+		Copy []copying `json:"copy"`
+	} `json:"artifacts"`
+}
+
+// generated gives the artifact of that name which an ArtifactGenerator makes.
+func (r resolver) generated(generator *rendered.Object, name string) (*artifact, error) {
+	var spec generatorSpec
+	err := rendered.Decode(generator.Value["spec"], &spec)
+	if r.depth++; r.depth > maxChain {
+		err = errors.New("artifacts form a cycle: it is made of its own output")
+	}
+	if err != nil {
+		return nil, rendered.Failure{Position: generator.Locate(), Err: err}
+	}
+	if !r.knows(generator, "sources", "artifacts") {
+		return nil, nil //nolint:nilnil // The gap says it.
+	}
+	sources := map[string]unit.Key{}
+	for _, source := range spec.Sources {
+		sources[source.Alias] = source.source(generator.Value.Ref().Namespace)
+	}
+	made := &artifact{Copies: []copying{}}
+	for _, output := range spec.Artifacts {
+		for i := 0; output.Name == name && i < len(output.Copy); i++ {
+			if err := r.addCopy(made, output.Copy[i], sources); err != nil {
+				return nil, unit.Placed(err, generator.Locate("spec", "artifacts"))
+			}
+		}
+	}
+	if len(made.Copies) == 0 && r.Partial {
+		return nil, nil //nolint:nilnil // The gaps say it.
+	}
+	return made, nil
+}
+
+func (r resolver) addCopy(made *artifact, op copying, sources map[string]unit.Key) (err error) {
+	alias, pattern := splitAlias(op.From)
+	key, ok := sources[alias]
+	switch {
+	case !ok:
+		return errors.New("no source has the alias that " + op.From + " starts with")
+	case op.Strategy == "Extract":
+		r.Gap(r.field, "the archives that are extracted from "+op.From, "commit their files instead")
+	default:
+		op.Source, err = r.artifact(key, fixedPart(pattern))
+	}
+	if op.Source == nil {
+		r.Partial = r.Partial || err == nil
+		return err
+	}
+	made.Copies = append(made.Copies, op)
+	return nil
+}

@@ -1,0 +1,168 @@
+// Package kustomize builds kustomizations in this process, on an untrusted tree.
+//
+// [Builder.Build] first walks the kustomizations itself. It takes out every URL,
+// refuses cycles and paths that leave the tree, and hands kustomize only files
+// that it has vetted. No plugin but the built-in ones runs. Each object can then
+// say which resource, patch or transformer set a field.
+package kustomize
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"sync"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+
+	"github.com/remit/remit/internal/render/remote"
+	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/render/tree"
+)
+
+// Kustomize keeps its schema in a global, so builds take turns.
+var (
+	turn = make(chan struct{}, 1)
+	// Each "copy" in a JSON patch can double an object. This is as much as etcd stores.
+	limitCopies = sync.OnceFunc(func() { jsonpatch.AccumulatedCopySizeLimit = 3 << 19 })
+)
+
+// Builder builds kustomizations.
+type Builder struct {
+	Fetcher *remote.Fetcher
+	// Inflate renders an entry of helmCharts for the kustomization in dir.
+	Inflate func(ctx context.Context, fsys tree.FS, dir string, chart types.HelmChart, home string) (rendered.Product, error)
+}
+
+// FileIn gives the kustomization file of a folder, or "".
+func FileIn(fsys tree.FS, dir string) string {
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if _, kind, err := tree.Resolve(fsys, path.Join(dir, name)); err != nil || kind == tree.File {
+			return path.Join(dir, name)
+		}
+	}
+	return ""
+}
+
+// Build builds the kustomization in dir, with a reconciler's edit laid on it.
+func (b Builder) Build(ctx context.Context, fsys tree.FS, dir string, edit Edit) (rendered.Product, error) {
+	dir, err := tree.Folder(fsys, dir)
+	if err != nil {
+		return rendered.Product{}, err
+	}
+	p := newPlan(b, fsys, edit)
+	p.root = p.visit(ctx, dir, true)
+	product := rendered.Product{Gaps: p.gaps}
+	if p.err != nil {
+		return product, p.err
+	}
+	objects, err := p.objects(ctx)
+	if err != nil {
+		if len(p.gaps) > 0 && missesTarget(err) {
+			product.Gaps = append(product.Gaps, rendered.Gap{
+				Position: p.at(p.root),
+				What:     "the kustomization in " + fsys.Origin(dir) + ": it changes objects of a part that was not fetched",
+				Hint:     p.gaps[0].Hint,
+			})
+			return product, nil
+		}
+		return product, p.explain(err)
+	}
+	t := newTracer(p)
+	for _, object := range objects {
+		product.Drafts = append(product.Drafts, rendered.Draft{Value: object, Locate: func(unit rendered.Locator, path []string) rendered.Position {
+			return t.locate(object, unit, path)
+		}})
+	}
+	return product, nil
+}
+
+func missesTarget(err error) bool {
+	text := err.Error()
+	return strings.Contains(text, "no matches for") || strings.Contains(text, "no resource matches") ||
+		strings.Contains(text, "nothing selected by") || strings.Contains(text, "does not exist; cannot merge or replace")
+}
+
+// Transform lays an edit on objects that were built by other means.
+func (b Builder) Transform(ctx context.Context, drafts []rendered.Draft, edit Edit) ([]rendered.Draft, error) {
+	files, sources := map[string]tree.Content{}, map[string]rendered.Draft{}
+	for i, draft := range drafts {
+		data, err := json.Marshal(draft.Value)
+		if err != nil {
+			return nil, err
+		}
+		name := "(object " + strconv.Itoa(i+1) + ").yaml"
+		files[name], sources[name] = tree.Content{Data: data}, draft
+	}
+	edit.Generate = true
+	product, err := b.Build(ctx, tree.NewVirtual(files), ".", edit)
+	if failure, ok := errors.AsType[rendered.Failure](err); ok {
+		err = failure.Err
+	}
+	for i, draft := range product.Drafts {
+		product.Drafts[i].Locate = func(unit rendered.Locator, path []string) rendered.Position {
+			at := draft.Locate(unit, path)
+			if source, ok := sources[at.File]; ok {
+				return source.Locate(unit, path)
+			}
+			return at
+		}
+	}
+	return product.Drafts, err
+}
+
+func (p *plan) objects(ctx context.Context) ([]map[string]any, error) {
+	built, err := p.run(ctx, p.root.dir)
+	if err != nil {
+		return nil, err
+	}
+	var objects []map[string]any
+	for _, resource := range built.Resources() {
+		var object map[string]any
+		data, err := resource.MarshalJSON()
+		if err == nil {
+			err = kubejson.Unmarshal(data, &object)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s %s: %w", resource.GetKind(), resource.GetName(), err)
+		}
+		objects = append(objects, rendered.Flatten(object)...)
+	}
+	return objects, nil
+}
+
+func (p *plan) run(ctx context.Context, dir string) (built resmap.ResMap, err error) {
+	select {
+	case turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	defer func() { <-turn }()
+	limitCopies()
+	if p.customSchema {
+		// As in Flux, a schema adds to the built-in one, and is gone by the next build.
+		openapi.ResetOpenAPI()
+		openapi.Schema()
+		defer openapi.ResetOpenAPI()
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("kustomize broke on its input: %v", cause)
+		}
+	}()
+	options := &krusty.Options{
+		Reorder:          krusty.ReorderOptionNone,
+		LoadRestrictions: types.LoadRestrictionsNone,
+		PluginConfig:     types.DisabledPluginConfig(),
+	}
+	return krusty.MakeKustomizer(options).Run(adapter{ctx: ctx, stage: p.stage}, path.Join(mountPoint, dir))
+}

@@ -1,0 +1,46 @@
+package kustomize
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/render/tree"
+	"github.com/remit/remit/internal/yamldoc"
+)
+
+var (
+	// Kustomize wraps a cause once for each level that it passes through.
+	wrapping = regexp.MustCompile(`(?s)^.*(recursed accumulation of (path|component) '[^']*': |accumulating (resources|components): )`)
+	retried  = regexp.MustCompile(`(?s)^accumulation err='(accumulating resources from )?(.*)': must build at directory.*$`)
+	// It also quotes whole objects and patches, which may be Secrets.
+	quoted = regexp.MustCompile(`(?s)(\{"|\{\{|map\[|\[patch: "|\n).*$`)
+)
+
+// explain gives a failed build's cause, in the file that holds it where that can be told.
+func (p *plan) explain(err error) error {
+	secrets := p.secrets
+	for _, file := range p.yamlFiles {
+		data, _ := tree.Read(p.stage, file)
+		docs, syntax := yamldoc.Parse(data)
+		if syntax != nil {
+			failure := rendered.FileFailure(file, syntax)
+			failure.Position = p.stage.place(failure.Position)
+			return failure
+		}
+		for _, doc := range docs {
+			secrets.AddObject(rendered.Map(doc.Value))
+		}
+	}
+	at, text := p.at(p.root), err.Error()
+	deepest := -1
+	for dir, n := range p.nodes {
+		if i := strings.LastIndex(text, " '"+mountPoint+"/"+dir+"': "); i > deepest {
+			at, deepest = p.at(n), i
+		}
+	}
+	text = retried.ReplaceAllString(wrapping.ReplaceAllString(text, ""), "$2")
+	text = quoted.ReplaceAllString(strings.ReplaceAll(text, mountPoint+"/", ""), "…")
+	return rendered.Failure{Position: at, Err: errors.New("kustomize: " + secrets.Scrub(text))}
+}

@@ -1,0 +1,203 @@
+package kustomize
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/remit/remit/internal/render/remote"
+	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/render/tree"
+	"github.com/remit/remit/internal/yamldoc"
+)
+
+const (
+	maxDepth = 100
+	// maxWeight bounds the kustomizations in one build, each counted as often as it is included.
+	maxWeight = 10_000
+)
+
+// plan is one build, vetted. It reads on after an error, so that all of a broken
+// root's files are known to be its parts.
+type plan struct {
+	Builder
+	stage *stage
+	edit  Edit
+	root  *node
+	nodes map[string]*node
+	trail []string // The folders being visited.
+
+	customSchema bool
+	yamlFiles    []string
+	secrets      rendered.Secrets
+	gaps         []rendered.Gap
+	err          error
+}
+
+// node is one kustomization.
+type node struct {
+	dir  string
+	file string // Empty when generated.
+	// k is what kustomize is given.
+	k                 types.Kustomization
+	resources         []string // Files.
+	bases, components []*node
+	weight            int
+}
+
+func newPlan(b Builder, fsys tree.FS, edit Edit) *plan {
+	return &plan{Builder: b, stage: &stage{FS: fsys, vetted: map[string][]byte{}}, edit: edit, nodes: map[string]*node{}}
+}
+
+func (p *plan) fail(at rendered.Position, err error) {
+	if p.err != nil {
+		return
+	}
+	if p.err = err; !errors.As(err, new(rendered.Failure)) {
+		p.err = rendered.Failure{Position: at, Err: err}
+	}
+}
+
+func (p *plan) failIn(file string, err error) {
+	failure := rendered.FileFailure(file, err)
+	p.fail(p.stage.place(failure.Position), failure.Err)
+}
+
+func (p *plan) visit(ctx context.Context, dir string, isRoot bool) *node {
+	n := &node{dir: dir, file: FileIn(p.stage, dir), weight: 1}
+	p.nodes[dir] = n
+	p.trail = append(p.trail, dir)
+	defer func() { p.trail = p.trail[:len(p.trail)-1] }()
+	if err := p.load(n, isRoot && p.edit.Generate); err != nil {
+		p.fail(rendered.Position{}, err)
+		return n
+	}
+	if isRoot {
+		p.edit.apply(&n.k, p.stage, dir)
+	}
+	p.vet(ctx, n)
+	if n.weight > maxWeight {
+		p.fail(p.at(n), fmt.Errorf("it includes more than %d kustomizations", maxWeight))
+		n.weight = maxWeight
+	}
+	p.stage.vetted[path.Join(dir, konfig.DefaultKustomizationFileName())] = n.marshal()
+	return n
+}
+
+func (n *node) marshal() []byte {
+	k := n.k
+	if k.CheckEmpty() != nil {
+		k.MetaData = &types.ObjectMeta{Name: "empty"}
+	}
+	data, _ := yaml.Marshal(k) // It was read from JSON.
+	return data
+}
+
+func (p *plan) load(n *node, likeFlux bool) (err error) {
+	switch {
+	case n.file != "":
+		if n.k, err = read(p.stage, n.file, likeFlux); err != nil {
+			p.failIn(n.file, err)
+		}
+	case likeFlux:
+		n.k.Resources, err = p.generate(n.dir)
+	default:
+		err = noKustomization(p.stage.Origin(n.dir))
+	}
+	return err
+}
+
+// read parses a kustomization. Flux drops unknown fields from the one that it edits.
+func read(fsys tree.FS, file string, lenient bool) (k types.Kustomization, err error) {
+	data, err := tree.Read(fsys, file)
+	if err != nil {
+		return k, err
+	}
+	if lenient {
+		err = yaml.Unmarshal(data, &k)
+	} else {
+		err = k.Unmarshal(data)
+	}
+	if err != nil {
+		if _, syntax := yamldoc.Parse(data); syntax != nil {
+			err = syntax
+		}
+		return k, err
+	}
+	k.FixKustomization()
+	if len(k.CommonLabels) > 0 {
+		k.Labels = append(k.Labels, types.Label{Pairs: k.CommonLabels, IncludeSelectors: true})
+	}
+	k.CommonLabels = nil
+	return k, nil
+}
+
+// Outline says whether a kustomization is a component, and which local paths it includes.
+func Outline(fsys tree.FS, file string) (component bool, includes []string) {
+	k, _ := read(fsys, file, true) // The build reports errors.
+	for _, entry := range slices.Concat(k.Resources, k.Components, k.Generators, k.Transformers, k.Validators) {
+		if remote.IsURL(entry) {
+			continue
+		}
+		if name, kind, err := tree.Resolve(fsys, path.Join(path.Dir(file), entry)); err == nil && kind != tree.Missing {
+			includes = append(includes, name)
+		}
+	}
+	return k.Kind == types.ComponentKind, includes
+}
+
+// include visits the kustomization in dir on behalf of n.
+func (p *plan) include(ctx context.Context, n *node, entry, dir string) *node {
+	switch i := slices.Index(p.trail, dir); {
+	case i >= 0:
+		p.fail(p.atEntry(n, entry), fmt.Errorf("kustomizations form a cycle: %s -> %s", strings.Join(p.trail[i:], " -> "), dir))
+		return nil
+	case len(p.trail) >= maxDepth:
+		p.fail(p.atEntry(n, entry), fmt.Errorf("kustomizations are nested more than %d deep", maxDepth))
+		return nil
+	case FileIn(p.stage, dir) == "":
+		p.fail(p.atEntry(n, entry), noKustomization(p.stage.Origin(dir)))
+		return nil
+	}
+	child := p.nodes[dir]
+	if child == nil {
+		child = p.visit(ctx, dir, false)
+	}
+	n.weight += child.weight
+	return child
+}
+
+// documents parses a file that the build has read. A broken one has none.
+func (p *plan) documents(file string) []*yamldoc.Document {
+	data, _ := tree.Read(p.stage, file)
+	docs, _ := yamldoc.Parse(data)
+	return docs
+}
+
+// at is the position of a kustomization. A generated one has none.
+func (p *plan) at(n *node) rendered.Position {
+	if n.file == "" {
+		return rendered.Position{}
+	}
+	return p.stage.place(rendered.Position{File: n.file})
+}
+
+// atEntry is the line of a kustomization that holds an entry.
+func (p *plan) atEntry(n *node, entry string) rendered.Position {
+	at := p.at(n)
+	for _, doc := range p.documents(n.file) {
+		rendered.Leaves(doc.Value, func(path []string, leaf any) {
+			if text, _ := leaf.(string); at.Line == 0 && (text == entry || strings.HasSuffix(text, "="+entry)) {
+				at = p.stage.place(rendered.In(n.file, doc)(path...))
+			}
+		})
+	}
+	return at
+}

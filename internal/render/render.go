@@ -1,0 +1,160 @@
+// Package render turns a GitOps repository into the objects that its reconcilers would apply.
+//
+// [OpenDir] or [OpenCommit] gives a [Source], and [Render] its objects by
+// cluster, each with its origin. The repository is not trusted: nothing in it is
+// executed, no path leaves it, and only what the policy lists is fetched. What
+// cannot be followed is in the result as a gap or a failure, and never dropped.
+package render
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/internal/gitrepo"
+	"github.com/remit/remit/internal/render/helm"
+	"github.com/remit/remit/internal/render/kustomize"
+	"github.com/remit/remit/internal/render/remote"
+	"github.com/remit/remit/internal/render/tree"
+	"github.com/remit/remit/internal/render/unit"
+)
+
+// Source is a repository's files at one moment. It must be closed.
+type Source struct {
+	tree tree.FS
+	io.Closer
+	// gitDir is where to ask for the repository's remotes. It is empty if there is none.
+	gitDir string
+}
+
+// OpenDir opens a folder. No path may lead out of it.
+func OpenDir(dir string) (*Source, error) {
+	disk, err := tree.OpenDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	source := &Source{tree: disk, Closer: disk}
+	if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+		source.gitDir = dir
+	}
+	return source, nil
+}
+
+// OpenCommit opens a revision of the git repository at dir, which may be bare. Nothing is checked out.
+func OpenCommit(ctx context.Context, dir, revision string) (*Source, error) {
+	commit, err := tree.OpenCommit(ctx, dir, revision)
+	if err != nil {
+		return nil, err
+	}
+	return &Source{tree: commit, Closer: commit, gitDir: dir}, nil
+}
+
+func (s *Source) remotes(ctx context.Context) (urls []string) {
+	if s.gitDir == "" {
+		return nil
+	}
+	out, _ := gitrepo.Open(s.gitDir).Run(ctx, "config", "--local", "--get-regexp", `^remote\..*\.url$`) // It fails if there is none.
+	for line := range strings.Lines(string(out)) {
+		_, url, _ := strings.Cut(strings.TrimSpace(line), " ")
+		urls = append(urls, url)
+	}
+	return urls
+}
+
+// DefaultCacheDir gives the usual place for fetched charts, or "" if the user has no cache folder.
+func DefaultCacheDir() string {
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(dir, "remit", "charts")
+}
+
+// renderer is one call of [Render].
+type renderer struct {
+	Options
+	env      unit.Env
+	files    *inventory
+	identity *identity
+}
+
+// Render renders a source. What is wrong with the repository is in the result.
+// The error is that of ctx, or says that a build or the repository passed a limit.
+func Render(ctx context.Context, source *Source, opts Options) (*Result, error) {
+	fetcher := &remote.Fetcher{Charts: opts.Settings.Render.ChartRepositories, Bases: opts.Settings.Render.Bases, CacheDir: opts.CacheDir}
+	defer fetcher.Close()
+	if len(opts.Within) == 0 {
+		opts.Within = []string{"."}
+	}
+	if opts.Previous == nil {
+		opts.Previous, opts.Proposed = &Result{}, false
+	}
+	files, err := survey(ctx, source.tree, opts)
+	if err != nil {
+		return nil, err
+	}
+	r := &renderer{Options: opts, files: files}
+	runner := helm.Runner{Program: opts.Helm, Fetcher: fetcher, Limits: opts.Limits}
+	r.env = unit.Env{
+		Tree: source.tree, Top: r.top(source.tree), Memo: unit.NewMemo(opts.Previous.builds), Tracks: r.tracks,
+		Helm: runner, Kustomize: kustomize.Builder{Fetcher: fetcher, Inflate: runner.Inflate},
+	}
+	defer r.env.Memo.Finish()
+	r.identity = r.newIdentity(func() []string { return source.remotes(ctx) })
+	r.env.Own = r.identity.owns
+
+	entries, err := r.entries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	x, err := r.expand(ctx, entries)
+	if err != nil {
+		return nil, err
+	}
+	return r.result(entries, x), nil
+}
+
+func (r *renderer) tracks(ref string) bool {
+	ref = strings.TrimPrefix(ref, "refs/heads/")
+	return ref == "" || ref == "HEAD" || ref == r.Branch || r.Branch == "" && (ref == "main" || ref == "master")
+}
+
+func (r *renderer) result(entries []*entry, x *expansion) *Result {
+	result := &Result{
+		Clusters: r.clusters(entries, x), Gaps: slices.Concat(r.files.gaps, x.gaps), Failures: slices.Concat(r.files.failures, x.failures),
+		Assumed: r.identity.assumed, builds: r.env.Memo, entries: entries, own: r.identity.own, parts: map[string]bool{},
+	}
+	plain := map[string]bool{}
+	for _, e := range entries {
+		for _, name := range e.files {
+			plain[name] = true
+		}
+	}
+	for _, f := range r.files.list {
+		if plain[f.name] {
+			result.Skipped += len(f.Skipped)
+			continue
+		}
+		if result.parts[f.name] = true; !x.read[f.name] && len(f.Items) > 0 {
+			result.Unused = append(result.Unused, f.name)
+		}
+	}
+	// Clusters that share a base share what is wrong with it.
+	result.Gaps = distinct(result.Gaps, func(g Gap) Gap { return g })
+	result.Failures = distinct(result.Failures, Failure.Error)
+	slices.SortStableFunc(result.Gaps, func(a, b Gap) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
+	return result
+}
+
+func distinct[T any, K comparable](list []T, key func(T) K) []T {
+	seen := map[K]bool{}
+	return slices.DeleteFunc(list, func(item T) bool {
+		repeated := seen[key(item)]
+		seen[key(item)] = true
+		return repeated
+	})
+}

@@ -1,0 +1,157 @@
+package rendered
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/bundles"
+)
+
+const (
+	// Mask stands in for a secret value.
+	Mask = "(redacted)"
+	// A shorter value is too likely to occur in other text by chance.
+	minSecret = 4
+
+	sopsPrefix = "ENC[AES256_GCM,"
+	// The same in base64, as a secretGenerator leaves it.
+	sopsPrefix64 = "RU5DW0FFUzI1Nl9HQ00s"
+	lastApplied  = "kubectl.kubernetes.io/last-applied-configuration"
+)
+
+// Secrets are values that must not be printed.
+type Secrets []string
+
+// Add enters a value, and the forms in which it is likely to turn up.
+func (s *Secrets) Add(value string) {
+	if value = strings.TrimSpace(value); len(value) >= minSecret {
+		*s = append(*s, value, base64.StdEncoding.EncodeToString([]byte(value)))
+	}
+}
+
+// AddObject enters the values of a Secret. Other objects have none.
+func (s *Secrets) AddObject(object map[string]any) {
+	if object["kind"] != "Secret" {
+		return
+	}
+	for _, field := range []string{"data", "stringData"} {
+		Leaves(object[field], func(_ []string, leaf any) {
+			if leaf == nil {
+				return
+			}
+			text := fmt.Sprint(leaf)
+			s.Add(text)
+			if plain, err := base64.StdEncoding.DecodeString(text); err == nil && field == "data" {
+				s.Add(string(plain))
+			}
+		})
+	}
+}
+
+// Scrub masks the values wherever they occur in text.
+func (s Secrets) Scrub(text string) string {
+	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
+	for _, value := range slices.SortedFunc(slices.Values(s), longestFirst) {
+		text = strings.ReplaceAll(text, value, Mask)
+	}
+	return text
+}
+
+// Scrub masks the object's secret values in a message about it.
+func (o *Object) Scrub(text string) string {
+	var secrets Secrets
+	secrets.AddObject(o.Value)
+	return secrets.Scrub(text)
+}
+
+// Redacted gives the object as it may be printed: a Secret keeps its keys and loses its values.
+func (o *Object) Redacted() bundles.Object {
+	value := map[string]any(o.Value)
+	if value["kind"] != "Secret" {
+		return value
+	}
+	for _, field := range []string{"data", "stringData"} {
+		if value[field] != nil && Map(value, field) == nil {
+			value = With(value, Mask, field)
+		}
+		for key := range Map(value, field) {
+			value = With(value, Mask, field, key)
+		}
+	}
+	if path := []string{"metadata", "annotations", lastApplied}; Get(value, path...) != nil {
+		value = With(value, Mask, path...)
+	}
+	return value
+}
+
+// MarkEncrypted makes the object's SOPS values unknown, and drops the record
+// that SOPS keeps beside them, as decryption would.
+func (o *Object) MarkEncrypted() {
+	if Map(o.Value["sops"])["mac"] != nil {
+		o.Value = maps.Clone(o.Value)
+		delete(o.Value, "sops")
+	}
+	secret := o.Value["kind"] == "Secret"
+	o.MarkUnknown(func(text string) bool {
+		if secret {
+			if plain, err := base64.StdEncoding.DecodeString(text); err == nil {
+				return strings.Contains(string(plain), sopsPrefix)
+			}
+		}
+		return strings.Contains(text, sopsPrefix) || strings.HasPrefix(text, sopsPrefix64)
+	})
+}
+
+// MarkUnknown makes every string unknown for which test holds.
+func (o *Object) MarkUnknown(test func(text string) bool) {
+	if !holds(map[string]any(o.Value), test) {
+		return
+	}
+	Leaves(map[string]any(o.Value), func(path []string, leaf any) {
+		if text, ok := leaf.(string); ok && test(text) && o.Knows(path...) {
+			o.Unknown = append(o.Unknown, slices.Clone(path))
+		}
+	})
+}
+
+// holds spares most objects the sorting and the paths of [Leaves].
+func holds(value any, test func(string) bool) bool {
+	switch v := value.(type) {
+	case string:
+		return test(v)
+	case []any:
+		return slices.ContainsFunc(v, func(item any) bool { return holds(item, test) })
+	case map[string]any:
+		for _, item := range v {
+			if holds(item, test) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Variable matches a variable of Flux's substitution.
+var Variable = regexp.MustCompile(`\$\{([A-Za-z_]\w*)[^}]*\}`)
+
+// MarkVariables makes a value such as ${MEMORY} or shop:${TAG} unknown, for an object that may be
+// substituted somewhere out of sight. Text with spaces, such as a script, is taken as written.
+func (o *Object) MarkVariables() {
+	o.MarkUnknown(func(text string) bool {
+		return strings.Contains(text, "${") && !strings.ContainsAny(text, " \n") &&
+			Variable.MatchString(text) && !strings.Contains(text, "${ARGOCD_")
+	})
+}
+
+// Knows reports whether the value at path, and all beneath it, is known.
+func (o *Object) Knows(path ...string) bool {
+	return !slices.ContainsFunc(o.Unknown, func(unknown []string) bool {
+		n := min(len(unknown), len(path))
+		return slices.Equal(unknown[:n], path[:n])
+	})
+}

@@ -1,0 +1,96 @@
+package render
+
+import (
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/render/bound"
+	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/render/unit"
+)
+
+// The parts of a result. Package rendered describes them.
+type (
+	Object   = rendered.Object
+	Root     = rendered.Root
+	Position = rendered.Position
+	Gap      = rendered.Gap
+	Failure  = rendered.Failure
+)
+
+// Limits bound the time and memory of each build.
+type Limits = bound.Limits
+
+// Options steer [Render]. The zero value renders everything and fetches nothing.
+type Options struct {
+	// Settings come from the policy, never from the repository being rendered.
+	Settings bundles.Settings
+	// Within names the folders in which to look for roots. Empty means the whole source.
+	Within []string
+	// Exclude, if set, keeps a file or folder from being a root. A root may still read it.
+	Exclude func(path string) bool
+	// URLs also mean "this repository", beside the policy's list and the source's git remotes.
+	URLs []string
+	// Branch is the branch that this tree is, or is to be merged into. A unit that
+	// follows another is reported as a gap. Empty stands for main and master.
+	Branch string
+	// Previous is an earlier result with the same settings. A build whose inputs
+	// are unchanged is taken from it.
+	Previous *Result
+	// Proposed marks the source as an unreviewed change to Previous. The roots of
+	// Previous stay roots, and no new URL is taken to mean this repository.
+	Proposed bool
+	// CacheDir holds fetched charts by digest. Empty means no cache.
+	CacheDir string
+	// Helm is the program to run. Empty means helm on the PATH.
+	Helm   string
+	Limits Limits
+}
+
+// Result is a repository as its reconcilers would apply it.
+type Result struct {
+	// Clusters are sorted by name.
+	Clusters []*Cluster
+	// Gaps lists what was not checked. With Settings.Render.Strict, any gap means "could not decide".
+	Gaps []Gap
+	// Failures lists what could not be read or built. Any failure means "could not decide".
+	Failures []Failure
+	// Unused lists the files that hold objects which no root applies.
+	Unused []string
+	// Skipped counts the YAML and JSON documents that are no Kubernetes objects.
+	Skipped int
+	// Assumed is the URL that was taken to mean this repository, if one had to be guessed.
+	Assumed string
+
+	// What a later render takes over.
+	builds  *unit.Memo
+	entries []*entry
+	own     map[string]bool
+	parts   map[string]bool // The files that were not read as plain files.
+}
+
+// Cluster is a set of objects that are judged together.
+type Cluster struct {
+	// Name is for people, and for matching the clusters of two results. It is
+	// empty for objects that nothing ties to a cluster.
+	Name string
+	// Declared is Name if the policy defines that cluster, and otherwise empty.
+	// It is the value for bundles.Review.Cluster.
+	Declared string
+	// Objects are to be judged. One name appears twice only if two definitions differ, or in plain files.
+	Objects []*Object
+	// Context holds objects that belong in the inventory and are judged under another cluster.
+	Context []*Object
+	Roots   []*Root
+}
+
+// Inventory gives what rules see as data.inventory in this cluster.
+func (c *Cluster) Inventory() *bundles.Inventory {
+	inventory := bundles.NewInventory()
+	for _, objects := range [][]*Object{c.Context, c.Objects} {
+		for _, o := range objects {
+			if o.Value != nil {
+				inventory.Put(o.Value)
+			}
+		}
+	}
+	return inventory
+}

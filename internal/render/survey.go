@@ -1,0 +1,242 @@
+package render
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/manifests"
+	"github.com/remit/remit/internal/render/argo"
+	"github.com/remit/remit/internal/render/flux"
+	"github.com/remit/remit/internal/render/helm"
+	"github.com/remit/remit/internal/render/kustomize"
+	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/render/tree"
+	"github.com/remit/remit/internal/render/unit"
+)
+
+const maxSurveyBytes = 1 << 30
+
+// inventory is what a first look at the files finds, before anything is built.
+type inventory struct {
+	fsys    tree.FS
+	exclude func(string) bool
+	visited map[string]bool
+
+	// list holds the YAML and JSON files in the order found.
+	list           []*file
+	byName         map[string]*file
+	kustomizations map[string]*kustomization // By folder.
+	charts         map[string]*chart         // By folder. A chart inside another is part of that one.
+	referable      map[unit.Key][]*Object
+	gaps           []Gap
+	failures       []Failure
+}
+
+type file struct {
+	name string
+	// link marks a link that could not be followed.
+	link bool
+	manifests.Contents
+	role role
+}
+
+type kustomization struct {
+	file      string
+	component bool
+	includes  []string
+}
+
+type chart struct {
+	library bool
+	role    role
+}
+
+// role says how far a file reaches beyond itself.
+type role uint8
+
+const (
+	inert   role = iota
+	related      // It holds some object of a reconciler.
+	driving      // It holds a unit that applies a folder.
+)
+
+func roleOf(o bundles.Object) role {
+	switch version := o.Text("apiVersion"); {
+	case !strings.Contains(version, "fluxcd.") && !strings.HasPrefix(version, argo.Group):
+		return inert
+	case flux.IsKustomization(o) || argo.Renderer(o) != nil:
+		return driving
+	}
+	return related
+}
+
+func survey(ctx context.Context, fsys tree.FS, opts Options) (*inventory, error) {
+	in := &inventory{
+		fsys: fsys, exclude: opts.Exclude, visited: map[string]bool{},
+		byName: map[string]*file{}, kustomizations: map[string]*kustomization{}, charts: map[string]*chart{},
+	}
+	for _, within := range opts.Within {
+		dir, err := tree.Folder(fsys, within)
+		if err != nil {
+			return nil, err
+		}
+		in.folder(dir)
+	}
+	var total atomic.Int64
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, f := range in.list {
+		group.Go(func() error {
+			if ctx.Err() == nil && total.Add(int64(f.parse(fsys))) > maxSurveyBytes {
+				return diag.WithHint(fmt.Errorf("the YAML and JSON files add up to more than %d GiB", maxSurveyBytes>>30), "check one folder at a time")
+			}
+			return ctx.Err()
+		})
+	}
+	return in, group.Wait()
+}
+
+func (in *inventory) folder(dir string) {
+	if in.visited[dir] {
+		return
+	}
+	in.visited[dir] = true
+	entries, err := in.fsys.ReadDir(dir)
+	if err != nil {
+		in.failures = append(in.failures, rendered.FileFailure(dir, cause(err)))
+	}
+	isChart := slices.ContainsFunc(entries, func(e tree.Entry) bool { return e.Name == helm.ChartFile && e.Kind != tree.Dir })
+	if isChart {
+		in.charts[dir] = in.chart(dir)
+	}
+	for _, e := range entries {
+		name := path.Join(dir, e.Name)
+		switch {
+		case in.exclude != nil && in.exclude(name):
+		case e.Kind == tree.Dir && isChart && slices.Contains([]string{"templates", "charts", "crds"}, e.Name):
+		case e.Kind != tree.Dir && slices.Contains(konfig.RecognizedKustomizationFileNames(), e.Name) && !in.holdsUnit(name):
+			k := &kustomization{file: name}
+			k.component, k.includes = kustomize.Outline(in.fsys, name)
+			in.kustomizations[dir] = k
+		default:
+			in.add(name, e.Kind)
+		}
+	}
+}
+
+// holdsUnit recognises a Flux Kustomization in a file that is named like kustomize's.
+func (in *inventory) holdsUnit(name string) bool {
+	data, _ := tree.Read(in.fsys, name)
+	return len(manifests.Parse(name, data).Items) > 0
+}
+
+func (in *inventory) add(name string, kind tree.Kind) {
+	isManifest := manifests.HasExtension(name)
+	if kind == tree.Link {
+		target, targetKind, err := tree.Resolve(in.fsys, name)
+		switch {
+		case errors.Is(err, tree.ErrOutside) && !isManifest:
+			in.gaps = append(in.gaps, Gap{Position: Position{File: name}, What: "a link that leads out of the repository", Hint: "remove it, or leave it out with --exclude"})
+			return
+		case err == nil && targetKind != tree.Missing:
+			name, kind = target, targetKind
+		}
+	}
+	switch {
+	case kind == tree.Dir:
+		in.folder(name)
+	case kind == tree.Submodule:
+		in.gaps = append(in.gaps, rendered.SubmoduleGap(name))
+	case isManifest && in.byName[name] == nil:
+		in.byName[name] = &file{name: name, link: kind == tree.Link}
+		in.list = append(in.list, in.byName[name])
+	}
+}
+
+func (in *inventory) chart(dir string) *chart {
+	metadata, _ := helm.ReadValues(in.fsys, path.Join(dir, helm.ChartFile)) // Helm reports a broken one.
+	c := &chart{library: metadata.Data["type"] == "library"}
+	_ = tree.Walk(in.fsys, path.Join(dir, "templates"), func(name string, kind tree.Kind) error {
+		if kind != tree.File {
+			return nil
+		}
+		text, err := in.fsys.ReadFile(name)
+		if bytes.Contains(text, []byte(flux.KustomizeGroup+"/")) || bytes.Contains(text, []byte(argo.Group+"/")) && bytes.Contains(text, []byte("kind: Application")) {
+			c.role = driving
+		}
+		return err
+	})
+	return c
+}
+
+func (f *file) parse(fsys tree.FS) (size int) {
+	read := tree.Read
+	if !f.link {
+		read = tree.FS.ReadFile
+	}
+	raw, err := read(fsys, f.name)
+	switch {
+	case err != nil:
+		f.Faults = []diag.Fault{{Position: diag.Position{File: f.name}, Message: cause(err).Error()}}
+	case strings.HasPrefix(path.Base(f.name), "._") && bytes.HasPrefix(raw, []byte{0, 5, 0x16, 7}):
+		// macOS leaves one of these beside each file on other file systems.
+	default:
+		f.Contents = manifests.ParseInFolder(f.name, raw)
+	}
+	for _, item := range f.Items {
+		f.role = max(f.role, roleOf(item.Object))
+	}
+	return len(raw)
+}
+
+// cause leaves out a path that the position gives already.
+func cause(err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError.Err
+	}
+	return err
+}
+
+// reconcilerObjects gives the objects of Flux and Argo CD as they are written, applied or not.
+func (in *inventory) reconcilerObjects() (objects []bundles.Object) {
+	for _, f := range in.list {
+		for i := 0; f.role != inert && i < len(f.Items); i++ {
+			objects = append(objects, f.Items[i].Object)
+		}
+	}
+	return objects
+}
+
+// written indexes what units can refer to among the plain files, applied or not.
+func (in *inventory) written() map[unit.Key][]*Object {
+	if in.referable != nil {
+		return in.referable
+	}
+	in.referable = map[unit.Key][]*Object{}
+	for _, f := range in.list {
+		root := &Root{Path: path.Dir(f.name)}
+		if in.kustomizations[root.Path] != nil {
+			continue // It may be a patch, or be patched.
+		}
+		for _, o := range rendered.Plain(f.Items) {
+			o.Root = root
+			for _, key := range flux.Provides(o.Value) {
+				in.referable[key] = append(in.referable[key], o)
+			}
+		}
+	}
+	return in.referable
+}

@@ -1,0 +1,144 @@
+package tree
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+const maxCommitEntries = 1_000_000
+
+// Commit is the tree of a git commit. It is read from the object store, so no
+// hook, filter or attribute of the repository comes into play.
+type Commit struct {
+	index
+	blobs map[string]string // Path to object id.
+
+	mu  sync.Mutex
+	cmd *exec.Cmd
+	in  io.WriteCloser
+	out *bufio.Reader
+}
+
+// Git prepares a git command for the repository at dir, whatever repository the environment names.
+func Git(ctx context.Context, dir string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "--no-replace-objects"}, args...)...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		name, _, _ := strings.Cut(v, "=")
+		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"}, name)
+	})
+	cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0")
+	return cmd
+}
+
+// OpenCommit opens the tree of a revision in the repository at dir, which may be bare.
+func OpenCommit(ctx context.Context, dir, revision string) (*Commit, error) {
+	c := &Commit{index: newIndex(), blobs: map[string]string{}}
+	if err := c.list(ctx, dir, revision); err != nil {
+		return nil, fmt.Errorf("read commit %s: %w", revision, err)
+	}
+	c.cmd = Git(context.WithoutCancel(ctx), dir, "cat-file", "--batch")
+	in, inErr := c.cmd.StdinPipe()
+	out, outErr := c.cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr); err != nil {
+		return nil, err
+	}
+	c.in, c.out = in, bufio.NewReader(out)
+	if err := c.cmd.Start(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Commit) list(ctx context.Context, dir, revision string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var stderr bytes.Buffer
+	cmd := Git(ctx, dir, "ls-tree", "-r", "-t", "-z", "--full-tree", "--end-of-options", revision)
+	cmd.Stderr = &stderr
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	if err = c.addAll(bufio.NewReader(out)); err != nil {
+		cancel()
+	}
+	if waitErr := cmd.Wait(); err == nil && waitErr != nil {
+		return fmt.Errorf("%w: %s", waitErr, bytes.TrimSpace(stderr.Bytes()))
+	}
+	c.sort()
+	return err
+}
+
+func (c *Commit) addAll(listing *bufio.Reader) error {
+	kinds := map[string]Kind{"040": Dir, "100": File, "120": Link, "160": Submodule}
+	for {
+		record, err := listing.ReadString(0)
+		if err != nil {
+			return nil //nolint:nilerr // The exit status says whether the listing is whole.
+		}
+		head, name, _ := strings.Cut(strings.TrimSuffix(record, "\x00"), "\t")
+		fields := strings.Fields(head)
+		switch {
+		case len(fields) != 3 || len(fields[0]) != 6:
+			return fmt.Errorf("unexpected entry %q", record)
+		case !fs.ValidPath(name) || c.kinds[name] != Missing || c.kinds[path.Dir(name)] != Dir:
+			// Git can store such a tree, and its readers disagree on what it holds.
+			return fmt.Errorf("the path %q is malformed or appears twice", name)
+		case len(c.kinds) > maxCommitEntries:
+			return fmt.Errorf("it has more than %d files", maxCommitEntries)
+		}
+		c.add(name, kinds[fields[0][:3]])
+		c.blobs[name] = fields[2]
+	}
+}
+
+// ReadFile implements [FS].
+func (c *Commit) ReadFile(name string) ([]byte, error) {
+	if kind := c.kinds[name]; kind != File && kind != Link {
+		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, err := fmt.Fprintln(c.in, c.blobs[name]); err != nil {
+		return nil, fmt.Errorf("read %s from git: %w", name, err)
+	}
+	head, _ := c.out.ReadString('\n')
+	size, err := strconv.Atoi(strings.TrimSpace(head[strings.LastIndexByte(head, ' ')+1:]))
+	if err != nil {
+		return nil, fmt.Errorf("read %s from git: the clone lacks the file (%q)", name, strings.TrimSpace(head))
+	}
+	if size > MaxFileBytes {
+		_, err := c.out.Discard(size + 1)
+		return nil, errors.Join(tooLarge(name), err)
+	}
+	data := make([]byte, size+1)
+	if _, err := io.ReadFull(c.out, data); err != nil {
+		return nil, fmt.Errorf("read %s from git: %w", name, err)
+	}
+	return data[:size], nil
+}
+
+// Origin implements [FS].
+func (*Commit) Origin(name string) string { return name }
+
+// Close ends the git process.
+func (c *Commit) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return errors.Join(c.in.Close(), c.cmd.Wait())
+}

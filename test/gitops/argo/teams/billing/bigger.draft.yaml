@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: bigger}
+spec:
+  hard: {limits.memory: 4Ti}

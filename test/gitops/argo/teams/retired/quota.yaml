@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: quota}
+spec:
+  hard: {limits.memory: 4Gi}

@@ -1,0 +1,2 @@
+replicas: 9
+memory: 2Gi

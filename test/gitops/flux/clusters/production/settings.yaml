@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings, namespace: flux-system}
+data:
+  SEARCH_MEMORY: 16Gi
