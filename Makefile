@@ -34,7 +34,7 @@ test: ## Run the tests that need only Go and git
 lint: ## Lint the Go, the Rego and the workflow templates
 	scripts/with-tools golangci-lint -- golangci-lint run
 	scripts/with-tools regal -- regal lint rego
-	scripts/with-tools actionlint -- actionlint deploy/ci/github-*.y*ml
+	scripts/with-tools actionlint -- actionlint deploy/ci/github-*.yaml deploy/ci/gitea-*.yaml
 
 e2e: ## Run the tests against real programs, installing those that are missing
 	scripts/with-tools $(E2E_TOOLS) -- go test -tags e2e -count 1 -p 1 -timeout 60m $(TESTFLAGS) $(E2E_PACKAGES)

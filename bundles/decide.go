@@ -21,6 +21,7 @@ func (b *Bundle) Decide(ctx context.Context, in ForgeInput, now time.Time) Verdi
 	if err := engine.Roundtrip(in, &d.fields); err != nil {
 		return misuse("the facts are not JSON: "+err.Error(), "Give objects as they were decoded.")
 	}
+	delete(d.fields, "unknown")
 	d.objects, _ = d.fields["objects"].([]any)
 	for _, key := range []string{"pr", "changes", "claimed"} {
 		d.fields[key] = withoutNulls(key, d.fields[key])
@@ -111,40 +112,55 @@ func (d *decision) shares(r *rule) []share {
 }
 
 func (d *decision) decide(ctx context.Context, r *rule, verdict *Verdict) {
-	var found, exempted []Finding
+	var found, exempted, unchecked []Finding
 	for _, s := range d.shares(r) {
-		if s.exemption == nil {
-			found = append(found, d.run(ctx, r, s)...)
-		} else {
-			exempted = append(exempted, d.run(ctx, r, s)...)
+		switch findings, needs := d.run(ctx, r, s); {
+		case s.exemption != nil:
+			exempted = append(exempted, findings...)
+		case len(needs) > 0:
+			unchecked = append(unchecked, findings...)
+		default:
+			found = append(found, findings...)
 		}
 	}
-	// What a rule says of files and people, it says in every share.
-	same := func(a, b Finding) bool { return compareFindings(a, b) == 0 }
-	slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Or(compareFindings(a, b), cmp.Compare(a.strength(), b.strength())) })
-	found = slices.CompactFunc(found, same)
+	found = distinct(found)
 	verdict.Findings = append(verdict.Findings, found...)
+	verdict.Unchecked = append(verdict.Unchecked, distinct(unchecked)...)
 	for _, f := range exempted {
-		if !slices.ContainsFunc(found, func(other Finding) bool { return same(f, other) }) {
+		if !slices.ContainsFunc(found, func(other Finding) bool { return sameFinding(f, other) }) {
 			verdict.Exempted = append(verdict.Exempted, f)
 		}
 	}
 }
 
+func sameFinding(a, b Finding) bool {
+	return compareFindings(a, b) == 0 && slices.Equal(a.Needs, b.Needs)
+}
+
+// distinct keeps the strongest of equal findings: what a rule says of files and people, it says in every share.
+func distinct(findings []Finding) []Finding {
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Or(compareFindings(a, b), cmp.Compare(a.strength(), b.strength())) })
+	return slices.CompactFunc(findings, sameFinding)
+}
+
 func (f *Finding) strength() int { return slices.Index(spec.Enforcements, string(f.Enforcement)) }
 
-func (d *decision) run(ctx context.Context, r *rule, s share) []Finding {
+func (d *decision) run(ctx context.Context, r *rule, s share) (findings []Finding, needs []Fact) {
 	objects := make([]any, len(s.indexes))
 	for i, index := range s.indexes {
 		objects[i] = d.objects[index]
 	}
 	d.fields["objects"] = objects
-	violations, err := d.engine.Eval(ctx, engine.Call{
+	e := d.evaluate(ctx, r, s, engine.Call{
 		Query: r.query, Input: engine.NewInput(d.fields, r.query.Input), Parameters: s.parameters,
 		Budget: forgeBudget, NoCache: true, Tracer: d.tracer,
 	})
-	findings := Finding{Rule: r.ID, Enforcement: s.enforcement, Fix: r.Fix, Exemption: s.exemption}.each(violations, err, nil, "")
-	for i, v := range violations {
+	base := Finding{Rule: r.ID, Enforcement: s.enforcement, Fix: r.Fix, Exemption: s.exemption, Needs: e.needs}
+	findings = base.each(e.violations, e.err, nil, "")
+	if len(findings) == 0 && len(e.needs) > 0 && s.exemption == nil {
+		findings = append(findings, base)
+	}
+	for i, v := range e.violations {
 		f := &findings[i]
 		f.File, f.Line, f.Approvers = v.File, v.Line, v.Approvers
 		if v.Object < 0 || v.Object >= len(s.indexes) {
@@ -155,7 +171,7 @@ func (d *decision) run(ctx context.Context, r *rule, s share) []Finding {
 		f.File, f.Line = cmp.Or(f.File, f.Change.File), cmp.Or(f.Line, f.Change.Line)
 		f.Exemption, _ = r.exemption(d.place(f.Change), d.now, f.Object)
 	}
-	return findings
+	return findings, e.needs
 }
 
 // forgeBudget is generous, since one evaluation takes in a whole pull request.

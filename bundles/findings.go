@@ -64,7 +64,7 @@ const shortestSecret = 4
 // hideSecrets takes the values of any Secret among the objects out of the
 // verdict's text, since a rule or a built-in's error may quote them.
 func (v *Verdict) hideSecrets(objects ...Object) {
-	if len(v.Findings)+len(v.Exempted) == 0 {
+	if len(v.Findings)+len(v.Exempted)+len(v.Unchecked) == 0 {
 		return
 	}
 	var values []string
@@ -84,7 +84,7 @@ func (v *Verdict) hideSecrets(objects ...Object) {
 		return
 	}
 	replacer := strings.NewReplacer(pairs...)
-	for _, list := range [][]Finding{v.Findings, v.Exempted} {
+	for _, list := range [][]Finding{v.Findings, v.Exempted, v.Unchecked} {
 		for i := range list {
 			list[i].Message, list[i].Fix = replacer.Replace(list[i].Message), replacer.Replace(list[i].Fix)
 		}

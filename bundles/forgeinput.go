@@ -9,6 +9,9 @@ type ForgeInput struct {
 	// Namespaces describes those that held a changed object, by cluster and then by name.
 	Namespaces map[string]map[string]Namespace `json:"namespaces,omitempty"`
 	Claimed    Claimed                         `json:"claimed"`
+	// Unknown lists what PR should say and does not. Rules do not see it: one
+	// that looks at such a fact is reported in [Verdict.Unchecked].
+	Unknown []Fact `json:"unknown,omitempty"`
 }
 
 // PullRequest holds the people behind a change, as the forge asserts them.

@@ -111,4 +111,7 @@ type Finding struct {
 	Line    int
 	// Approvers names the teams and people whose approval would lift the finding.
 	Approvers []string
+	// Needs lists, in [Verdict.Unchecked], the unknown facts that the rule looked at.
+	// Message is then what the rule said without them, and may be empty.
+	Needs []Fact
 }

@@ -51,7 +51,7 @@ something could not be checked.`,
 	}
 	src.add(cmd)
 	addRenderFlags(cmd, &opts)
-	choiceFlag(cmd, &format, "format", "output format", report.Text, report.JSON, report.SARIF, report.JUnit, report.GitHub)
+	choiceFlag(cmd, &format, "format", "output format", report.Text, report.JSON, report.SARIF, report.JUnit, report.GitHub, report.GitLab)
 	return cmd
 }
 
@@ -63,6 +63,10 @@ func printResult(cmd *cobra.Command, result *report.Result, format string) error
 			return err
 		}
 	}
+	return verdictOf(result)
+}
+
+func verdictOf(result *report.Result) error {
 	switch {
 	case result.Undecided():
 		return errUndecided

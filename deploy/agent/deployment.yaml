@@ -50,7 +50,7 @@ spec:
             - --trust=/etc/remit/trust/signing.pub
           envFrom:
             - configMapRef:
-                name: remit-agent
+                name: remit-agent-settings
           env:
             - name: GOMEMLIMIT
               valueFrom:

@@ -9,7 +9,8 @@ resources:
   - network.yaml
 configMapGenerator:
   # Every flag of `remit agent` can be set here, from an overlay with `behavior: merge`.
-  - name: remit-agent
+  # Under the Lease's name, kustomize would add its hash to the Role's resourceNames too.
+  - name: remit-agent-settings
     namespace: remit-system
     literals:
       - REMIT_SERVER=http://remit-server.remit-system.svc

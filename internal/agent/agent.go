@@ -88,6 +88,7 @@ type agent struct {
 	ready       atomic.Bool
 	leading     atomic.Bool
 	glassBroken atomic.Bool
+	current     atomic.Pointer[time.Time]
 }
 
 // signal wakes one goroutine. Signals that it has not taken yet merge.
@@ -126,7 +127,9 @@ func Run(ctx context.Context, options Options) error {
 	group.Go(func() error { a.reporter.run(reporting); return nil })
 	group.Go(func() error { a.policy.Run(ctx); return nil })
 	group.Go(func() error { a.maintain(ctx); return nil })
-	group.Go(func() error { return a.client.Lead(ctx, "remit-agent", a.instance, a.lead) })
+	group.Go(func() error {
+		return a.client.Lead(ctx, "remit-agent", a.instance, a.lead, func(err error) { a.problems.set("leader", err) })
+	})
 	err = group.Wait()
 	if a.WebhookURL != "" && !a.FailOpen && a.ready.Load() {
 		a.Log.Warn("the webhook stays registered, and refuses matching writes while no agent answers",
@@ -202,8 +205,16 @@ func (a *agent) status() api.AgentStatus {
 	return api.AgentStatus{
 		Instance: a.instance, Version: a.Version, Ready: a.notReady() == nil, Leader: a.leading.Load(),
 		Observe: a.Observe, BreakGlass: a.glassBroken.Load(), Policy: a.activePolicy(),
-		LastContact: a.policy.Status().LastContact, Error: a.problems.summary(), Dropped: a.reporter.dropped(),
+		LastContact: a.lastCurrent(), Error: a.problems.summary(), Dropped: a.reporter.dropped(),
 	}
+}
+
+// lastCurrent is when the bundle in force was last known to be the newest. That stands still while a newer one waits.
+func (a *agent) lastCurrent() time.Time {
+	if j := a.judge(); j != nil && j.Bundle == a.policy.Active() {
+		a.current.Store(new(a.policy.Status().LastContact))
+	}
+	return *cmp.Or(a.current.Load(), &time.Time{})
 }
 
 func (a *agent) notReady() error {

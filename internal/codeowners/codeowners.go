@@ -2,8 +2,7 @@
 //
 // [Load] finds and parses a repository's CODEOWNERS file; [File.Groups] and
 // [File.Owners] answer for one path. A line that the forge would skip is
-// skipped here too, and listed in [File.Skipped]. The package does no I/O of
-// its own.
+// skipped here too, and listed in [File.Skipped].
 package codeowners
 
 import (

@@ -103,3 +103,15 @@ func (r *Repo) commitTree(ctx context.Context, tree, parents string) (string, er
 	out, err := r.RunWithInput(ctx, strings.NewReader(text), "hash-object", "-t", "commit", "-w", "--stdin")
 	return strings.TrimSpace(string(out)), err
 }
+
+// FirstParent returns the commit before the given one, which for the first of all is [Repo.EmptyCommit].
+func (r *Repo) FirstParent(ctx context.Context, commit string) (string, error) {
+	parents, err := r.Parents(ctx, commit)
+	switch {
+	case err != nil:
+		return "", err
+	case len(parents) == 0:
+		return r.EmptyCommit(ctx)
+	}
+	return parents[0], nil
+}

@@ -123,3 +123,24 @@ func (r *Repo) fetch(ctx context.Context, refspecs ...string) error {
 	}
 	return nil
 }
+
+// OpenOrScratch returns the repository that holds dir or, if there is none, an empty one that remove deletes.
+func OpenOrScratch(ctx context.Context, dir string) (repo *Repo, remove func(), err error) {
+	if _, err := os.Stat(dir); err != nil {
+		return nil, nil, err
+	}
+	if out, err := Open(dir).Run(ctx, "rev-parse", "--absolute-git-dir"); err == nil {
+		// In a sub-folder of the work tree, git would give paths from there.
+		return Open(strings.TrimRight(string(out), "\r\n")), func() {}, nil
+	}
+	scratch, err := os.MkdirTemp("", "remit-git-")
+	if err != nil {
+		return nil, nil, err
+	}
+	repo, remove = Open(scratch), func() { os.RemoveAll(scratch) }
+	if _, err := repo.Run(ctx, "init", "--quiet", "--bare"); err != nil {
+		remove()
+		return nil, nil, err
+	}
+	return repo, remove, nil
+}

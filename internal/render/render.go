@@ -118,6 +118,16 @@ func Render(ctx context.Context, source *Source, opts Options) (*Result, error) 
 	return r.result(entries, x), nil
 }
 
+// Commit renders a revision of the git repository at dir.
+func Commit(ctx context.Context, dir, revision string, opts Options) (*Result, error) {
+	source, err := OpenCommit(ctx, dir, revision)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	return Render(ctx, source, opts)
+}
+
 func (r *renderer) tracks(ref string) bool {
 	ref = strings.TrimPrefix(ref, "refs/heads/")
 	return ref == "" || ref == "HEAD" || ref == r.Branch || r.Branch == "" && (ref == "main" || ref == "master")

@@ -30,12 +30,7 @@ func overlays(t *testing.T) *harness.Repo {
 
 func commitOf(t *testing.T, repo *harness.Repo, opts Options) *Result {
 	t.Helper()
-	source, err := OpenCommit(t.Context(), repo.Dir, repo.Commit(t, "Change"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer source.Close()
-	result, err := Render(t.Context(), source, opts)
+	result, err := Commit(t.Context(), repo.Dir, repo.Commit(t, "Change"), opts)
 	if err != nil {
 		t.Fatal(err)
 	}

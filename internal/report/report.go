@@ -22,6 +22,7 @@ const (
 	SARIF  = "sarif"
 	JUnit  = "junit"
 	GitHub = "github"
+	GitLab = "gitlab"
 )
 
 // Finding is one violation, or one thing that was not checked.

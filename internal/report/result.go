@@ -26,6 +26,8 @@ func (r *Result) Write(w io.Writer, format string) error {
 		return r.writeJUnit(w)
 	case GitHub:
 		return writeGitHub(w, r.annotations(), r.Summary())
+	case GitLab:
+		return writeCodeQuality(w, r.annotations())
 	}
 	return fmt.Errorf("unknown format %q", format)
 }
@@ -82,22 +84,27 @@ func WriteFaults(w io.Writer, faults []diag.Fault) {
 
 func (r *Result) writeText(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	for _, f := range acrossClusters(r.Findings) {
+	r.WriteEntries(out)
+	fmt.Fprintln(out, r.Summary())
+	return out.Flush()
+}
+
+// WriteEntries prints the text format without its summary.
+func (r *Result) WriteEntries(out io.Writer) {
+	for _, f := range AcrossClusters(r.Findings) {
 		fmt.Fprintf(out, "%s%s: %s\n\n", place(f.Position), f.Level, Denial(f))
 	}
 	r.WriteOmissions(out)
 	// One exemption often lifts several findings of one object.
 	exempted := slices.CompactFunc(slices.Clone(r.Exempted), func(a, b Finding) bool { return Exempt(a) == Exempt(b) })
-	for _, f := range acrossClusters(exempted) {
+	for _, f := range AcrossClusters(exempted) {
 		fmt.Fprintf(out, "%sexempt: %s\n\n", place(f.Position), Exempt(f))
 	}
-	fmt.Fprintln(out, r.Summary())
-	return out.Flush()
 }
 
 // WriteOmissions prints what was not checked, and the notes.
 func (r *Result) WriteOmissions(w io.Writer) {
-	for _, f := range acrossClusters(r.Unchecked) {
+	for _, f := range AcrossClusters(r.Unchecked) {
 		fmt.Fprintf(w, "%snot checked: %s\n\n", place(f.Position), NotChecked(f))
 	}
 	for _, note := range r.Notes {
@@ -117,8 +124,8 @@ func place(at diag.Position) string {
 	return OneLine(at.String()) + ": "
 }
 
-// acrossClusters joins findings that differ only in their cluster, as those of a shared base do.
-func acrossClusters(findings []Finding) []Finding {
+// AcrossClusters joins findings that differ only in their cluster, as those of a shared base do.
+func AcrossClusters(findings []Finding) []Finding {
 	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Cluster != findings[0].Cluster }) {
 		return findings
 	}

@@ -55,6 +55,12 @@ func NewParameters(values map[string]any) (*Parameters, error) {
 // Equal reports whether two sets of parameters have the same value.
 func (p *Parameters) Equal(other *Parameters) bool { return p.digest == other.digest }
 
+// Text returns a parameter that is a string, or "".
+func (p *Parameters) Text(name string) string {
+	fields, _ := p.term.Value.(ast.Object)
+	return text(fields, name)
+}
+
 // convert makes a Rego value of the part of a JSON value that reads covers.
 func convert(value any, reads *readset.Tree) (*ast.Term, error) {
 	switch v := value.(type) {

@@ -26,6 +26,14 @@ violations contains _finding({"id": "remit", "fix": fix}, "deny", "the input hol
 	fix := "Send the input that remit pr saves with --save-facts."
 }
 
+# Only remit pr can tell whether a rule looked at a fact that the forge would not give.
+violations contains _finding({"id": "remit", "fix": fix}, "deny", msg, [], _ref({})) if {
+	some fact in input.unknown
+	fact in {"author", "pushers", "approvals"}
+	msg := sprintf("the input does not know the %s", [fact])
+	fix := "Replay it with remit pr --facts."
+}
+
 _settings(rule) := {i: _setting(rule, rule.enforcement, place) |
 	some i, change in input.objects
 	ref := _ref(_subject(change))

@@ -2,8 +2,6 @@ package judge
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -67,7 +65,7 @@ func (t *trial) allowExisting(ctx context.Context, findings []Finding) {
 	before.Object = old
 	had := map[string]int{}
 	for _, f := range t.Bundle.Review(ctx, before).Findings {
-		had[identity(old, f)]++
+		had[workload.Identity(old, f)]++
 	}
 	// The Job controller takes a finalizer off every Pod that ends, and must be able to under any rule.
 	releasing := removesFinalizers(old, updated)
@@ -79,19 +77,10 @@ func (t *trial) allowExisting(ctx context.Context, findings []Finding) {
 		if f.Failed { // Nobody knows what a failed rule would have found in a change.
 			return unchanged || releasing
 		}
-		key := identity(updated, f)
+		key := workload.Identity(updated, f)
 		had[key]--
 		return had[key] >= 0
 	})
-}
-
-// identity is what makes two findings the same violation: rule, field and offending value.
-func identity(object bundles.Object, f bundles.Finding) string {
-	if len(f.Path) == 0 {
-		return fmt.Sprintf("%q %t %q", f.Rule, f.Failed, f.Message)
-	}
-	value, _ := json.Marshal(workload.At(object, f.Path...)) // It was decoded from JSON.
-	return fmt.Sprintf("%q %q %s", f.Rule, workload.ByName(object, f.Path), value)
 }
 
 // essence is an object without the metadata that the API server rewrites, and without the given keys of it.

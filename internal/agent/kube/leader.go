@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -14,14 +16,15 @@ import (
 
 // Lead runs work whenever this replica holds the named Lease, and cancels
 // work's context when it loses it. It returns when ctx ends and work has returned.
-func (c *Client) Lead(ctx context.Context, lease, instance string, work func(context.Context)) error {
+// OnResult is told whether the Lease could be read and written.
+func (c *Client) Lead(ctx context.Context, lease, instance string, work func(context.Context), onResult func(error)) error {
 	var working sync.Mutex // The elector does not wait for one term's work before it starts the next.
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: &resourcelock.LeaseLock{
+		Lock: watchedLock{onResult: onResult, Interface: &resourcelock.LeaseLock{
 			LeaseMeta:  metav1.ObjectMeta{Namespace: c.Namespace, Name: lease},
 			Client:     c.leases,
 			LockConfig: resourcelock.ResourceLockConfig{Identity: instance + "_" + rand.Text()[:8]},
-		},
+		}},
 		LeaseDuration:   15 * time.Second,
 		RenewDeadline:   10 * time.Second,
 		RetryPeriod:     2 * time.Second,
@@ -46,4 +49,30 @@ func (c *Client) Lead(ctx context.Context, lease, instance string, work func(con
 	working.Lock()
 	defer working.Unlock()
 	return nil
+}
+
+// watchedLock reports a missing grant, on which the elector would retry for ever in silence.
+type watchedLock struct {
+	resourcelock.Interface
+	onResult func(error)
+}
+
+func (l watchedLock) note(err error) error {
+	if err == nil || apierrors.IsForbidden(err) {
+		l.onResult(Explain(err, coordinationv1.Resource("leases"), "get", "create", "update"))
+	}
+	return err
+}
+
+func (l watchedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	return record, raw, l.note(err)
+}
+
+func (l watchedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.note(l.Interface.Create(ctx, record))
+}
+
+func (l watchedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.note(l.Interface.Update(ctx, record))
 }

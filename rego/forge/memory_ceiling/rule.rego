@@ -57,6 +57,8 @@ _describe(value) := sprintf("memory is raised to %v, above the ceiling of %v", [
 } else := sprintf("memory is set to %v, whose size is not known", [value])
 
 _had_as_much(change, figure) if {
+	# The same placeholder may now stand for more.
+	not [sprintf("%v", [step]) | some step in figure.path] in changes.unresolved(change)
 	some previous in changes.predecessors(change)
 	some old in _figures(previous)
 	old.name == figure.name

@@ -1,0 +1,170 @@
+package bundles
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/remit/remit/bundles/internal/engine"
+	"github.com/remit/remit/bundles/internal/readset"
+)
+
+// Fact names a part of [PullRequest] that a forge may not give.
+type Fact string
+
+// FactTeams is which teams there are. FactOtherTeams is who is in any team that [PullRequest.Teams] does not list.
+const (
+	FactAuthor     Fact = "author"
+	FactPushers    Fact = "pushers"
+	FactApprovals  Fact = "approvals"
+	FactTeams      Fact = "teams"
+	FactOtherTeams Fact = "teams/*"
+)
+
+// TeamFact is who is in one team.
+func TeamFact(team string) Fact { return FactTeams + "/" + Fact(team) }
+
+// Team returns the team of a [TeamFact].
+func (f Fact) Team() (team string, ok bool) {
+	return strings.CutPrefix(string(f), string(TeamFact("")))
+}
+
+func (in *ForgeInput) lacks(fact Fact) bool {
+	if team, ok := fact.Team(); ok {
+		_, listed := in.PR.Teams[team]
+		return !listed && slices.Contains(in.Unknown, FactOtherTeams)
+	}
+	return slices.Contains(in.Unknown, fact)
+}
+
+// factsAt lists the facts that lie at or beneath a path below input.pr, as far as the rule can read them.
+func factsAt(path []string, pr *readset.Tree) (facts []Fact) {
+	for _, fact := range []Fact{FactAuthor, FactPushers, FactApprovals} {
+		if (len(path) == 0 || path[0] == string(fact)) && pr.Child(string(fact)) != nil {
+			facts = append(facts, fact)
+		}
+	}
+	teams := pr.Child("teams")
+	switch {
+	case teams == nil || len(path) > 0 && path[0] != "teams":
+		return facts
+	case len(path) > 1:
+		return append(facts, TeamFact(path[1]))
+	case teams.Whole || teams.Any != nil:
+		facts = append(facts, FactTeams)
+	}
+	for _, team := range slices.Sorted(maps.Keys(teams.Keys)) {
+		facts = append(facts, TeamFact(team))
+	}
+	return facts
+}
+
+// unresolvedValue is a value that a change set, that is not in the repository, and that a rule can read.
+type unresolvedValue struct {
+	object int // Its position in the rule's input.objects.
+	path   []string
+	// text stands in for the value. It is empty if nothing does.
+	text string
+}
+
+// unresolvedFor is empty for a rule that reads the field unresolved, and so sees to them itself.
+func (d *decision) unresolvedFor(r *rule, s share) (values []unresolvedValue) {
+	for i, index := range s.indexes {
+		change, reads := &d.in.Objects[index], r.query.Input.Child("objects").Child(strconv.Itoa(i))
+		if reads == nil || reads.Keys["unresolved"] != nil {
+			continue
+		}
+		for _, path := range change.Unresolved {
+			if reads.Child("after").Reads(path...) {
+				values = append(values, unresolvedValue{i, path, textAt(change.After, path)})
+			}
+		}
+	}
+	return values
+}
+
+func textAt(o Object, path []string) string {
+	var value any = map[string]any(o)
+	for _, step := range path {
+		parent, _ := value.(map[string]any)
+		list, _ := value.([]any)
+		value = parent[step]
+		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(list) {
+			value = list[i]
+		}
+	}
+	text, _ := value.(string)
+	return text
+}
+
+// approversOf returns the teams that a rule names, in its parameter team or in its Rego.
+func approversOf(r *rule, s share) (teams []string) {
+	if named := r.query.Input.Child("pr").Child("teams"); named != nil {
+		teams = slices.Sorted(maps.Keys(named.Keys))
+	}
+	if team := s.parameters.Text("team"); team != "" && !slices.Contains(teams, team) {
+		teams = append(teams, team)
+	}
+	return teams
+}
+
+// approvedBy reports whether a member of one of the teams approved or, with no teams, anyone.
+func (pr *PullRequest) approvedBy(teams []string) bool {
+	return slices.ContainsFunc(pr.Approvals, func(login string) bool {
+		return len(teams) == 0 || slices.ContainsFunc(teams, func(team string) bool { return slices.Contains(pr.Teams[team], login) })
+	})
+}
+
+// evaluation is what one run of a rule found, and the unknown facts that it looked at.
+type evaluation struct {
+	violations []engine.Violation
+	err        error
+	needs      []Fact
+}
+
+// evaluate runs a rule. What it says of a placeholder is worthless, so each
+// one that it read becomes a violation, which an approval lifts.
+func (d *decision) evaluate(ctx context.Context, r *rule, s share, call engine.Call) (e evaluation) {
+	values, pr := d.unresolvedFor(r, s), r.query.Input.Child("pr")
+	if len(values) == 0 && (pr == nil || len(d.in.Unknown) == 0) {
+		e.violations, e.err = d.engine.Eval(ctx, call)
+		return e
+	}
+	var texts []string
+	for _, value := range values {
+		texts = append(texts, value.text)
+	}
+	watch := engine.NewWatch("pr", texts)
+	call.Tracer = watch
+	e.violations, e.err = d.engine.Eval(ctx, call)
+	for _, path := range watch.Paths() {
+		e.needs = append(e.needs, factsAt(path, pr)...)
+	}
+	values = slices.DeleteFunc(values, func(v unresolvedValue) bool { return v.text != "" && !watch.Met(v.text) })
+	if len(values) > 0 {
+		d.demandApproval(&e, values, approversOf(r, s))
+	}
+	e.needs = slices.DeleteFunc(e.needs, func(fact Fact) bool { return !d.in.lacks(fact) })
+	slices.Sort(e.needs)
+	e.needs = slices.Compact(e.needs)
+	return e
+}
+
+func (d *decision) demandApproval(e *evaluation, values []unresolvedValue, teams []string) {
+	e.needs = append(e.needs, FactApprovals)
+	for _, team := range teams {
+		e.needs = append(e.needs, TeamFact(team))
+	}
+	if d.in.PR.approvedBy(teams) {
+		return
+	}
+	for _, value := range values {
+		e.violations = append(e.violations, engine.Violation{
+			Message: "the rule reads a value that this change sets and that cannot be resolved, so the change needs an approval",
+			Fix:     "Write the value out, or ask for an approval of this pull request.",
+			Object:  value.object, Path: value.path, Approvers: teams,
+		})
+	}
+}

@@ -1,0 +1,30 @@
+# The gate of a GitOps repository. Keep it in another, locked project, and name it
+# under Settings > CI/CD > "CI/CD configuration file". Set these CI/CD variables:
+#
+#   REMIT_IMAGE         an image built from deploy/Dockerfile
+#   REMIT_SERVER        https://remit.example.com
+#   REMIT_TRUST         the text of signing.pub; type File
+#   REMIT_TOKEN         from: remit token create ci --role reader; masked
+#   REMIT_FORGE_TOKEN   docs/forges.md lists its scopes; masked
+#
+# An approval starts no pipeline, so retry the job after one. The job's own result
+# decides the merge: turn on "Pipelines must succeed".
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+      variables:
+        REMIT_COMMIT: $CI_COMMIT_SHA
+
+remit-gate:
+  image:
+    name: $REMIT_IMAGE
+    entrypoint: [""]
+  variables:
+    GIT_STRATEGY: none
+  script:
+    - remit pr --post --code-quality code-quality.json
+  artifacts:
+    when: always
+    reports:
+      codequality: code-quality.json

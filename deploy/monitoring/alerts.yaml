@@ -1,0 +1,57 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: remit
+  namespace: remit-system
+spec:
+  groups:
+    - name: remit-agent
+      rules:
+        - alert: RemitNoAgentReady
+          expr: (sum(remit_agent_ready) or vector(0)) == 0
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: No agent is ready, so the writes that rules match are refused.
+        - alert: RemitPolicyStale
+          expr: remit_agent_bundle_age_seconds > 900
+          labels: {severity: warning}
+          annotations:
+            summary: The agent enforces a bundle that it has not confirmed for 15 minutes.
+        - alert: RemitAgentProblem
+          expr: remit_agent_problem == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "The agent's {{ $labels.component }} is failing. Its log has the cause."
+        - alert: RemitGlassBroken
+          expr: remit_agent_break_glass == 1
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: The webhook is switched off, and nothing is enforced.
+        - alert: RemitReviewsFail
+          expr: rate(remit_agent_decisions_total{decision="error"}[5m]) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The agent cannot decide some writes.
+        - alert: RemitReportsDropped
+          expr: increase(remit_agent_events_dropped_total[1h]) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: Some denials never reached the server.
+    - name: remit-server
+      rules:
+        - alert: RemitBuildFailing
+          expr: remit_build_failing == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The newest policy does not build. The last good release is still served.
+        - alert: RemitDatabaseDown
+          expr: remit_database_up == 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: The server cannot reach its database, and serves only the releases that it holds.

@@ -1,0 +1,157 @@
+// Package pr judges a pull request by both bundles: may these people make this
+// change, and will the cluster take it?
+//
+// [Gate.Pull] and [Gate.Commit] gather [Facts] from git and the forge, and
+// [Decide] turns facts into an [Outcome] without any I/O, so a saved decision
+// can be replayed. The pull request's own tree is only ever data.
+package pr
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/forge"
+	"github.com/remit/remit/internal/render"
+	"github.com/remit/remit/internal/report"
+	"github.com/remit/remit/internal/yamldoc"
+)
+
+// Facts is all that a decision rests on. Its JSON is also the forge bundle's input.
+type Facts struct {
+	bundles.ForgeInput
+	Subject Subject `json:"subject,omitzero"`
+	// At is when the facts were gathered, and decides which exemptions hold.
+	At time.Time `json:"at,omitzero"`
+	// Reviews says what became of each approval.
+	Reviews []forge.Approval `json:"reviews,omitempty"`
+	// Refusals says why the forge did not give a fact.
+	Refusals map[bundles.Fact]diag.Fault `json:"refusals,omitempty"`
+	// Entries are what cluster rules judge. They begin with one for each of Objects.
+	Entries []*Entry `json:"entries,omitempty"`
+	// Unsaved counts the objects that were judged, and that [Facts.Save] left out.
+	Unsaved int `json:"unsaved,omitempty"`
+
+	// What the renderer could not follow or build, and remarks that decide nothing.
+	Gaps   []report.Finding `json:"gaps,omitempty"`
+	Faults []diag.Fault     `json:"faults,omitempty"`
+	Notes  []string         `json:"notes,omitempty"`
+}
+
+// Subject is what was judged.
+type Subject struct {
+	// Number is 0 for a commit that no pull request brought.
+	Number int    `json:"number,omitempty"`
+	URL    string `json:"url,omitempty"`
+	Base   string `json:"base,omitempty"`
+	Head   string `json:"head,omitempty"`
+	// Landed says that Head is on the default branch already.
+	Landed   bool  `json:"landed,omitempty"`
+	Pipeline int64 `json:"pipeline,omitempty"`
+}
+
+// Entry is one object of one cluster, before and after the change.
+type Entry struct {
+	Cluster string `json:"cluster"`
+	// Before is left out if Same.
+	Before bundles.Object `json:"before,omitempty"`
+	After  bundles.Object `json:"after,omitempty"`
+	Same   bool           `json:"same,omitempty"`
+	// Context marks an object that is in this cluster's inventory, and is judged under another.
+	Context bool `json:"context,omitempty"`
+	// Unknown lists the paths in After whose value is not in the repository. UnknownBefore is for Before.
+	Unknown       [][]string `json:"unknown,omitempty"`
+	UnknownBefore [][]string `json:"unknown_before,omitempty"`
+	// Places holds the positions that were asked for, by field. That of "" is the object's.
+	Places map[string]diag.Position `json:"places,omitempty"`
+
+	source *render.Object // Nil in a replay.
+}
+
+func (e *Entry) before() bundles.Object {
+	if e.Same {
+		return e.After
+	}
+	return e.Before
+}
+
+func (e *Entry) locate(path []string) diag.Position {
+	field := bundles.FieldName(path)
+	if at, ok := e.Places[field]; ok {
+		return at
+	} else if e.source == nil {
+		return e.Places[""]
+	}
+	if e.Places == nil {
+		e.Places = map[string]diag.Position{}
+	}
+	at := e.source.Locate(path...)
+	e.Places[field] = diag.Position{File: at.File, Line: at.Line, Column: at.Column}
+	return e.Places[field]
+}
+
+func redacted(o bundles.Object) bundles.Object { return (&render.Object{Value: o}).Redacted() }
+
+// Save gives the facts as JSON. It leaves out the values of Secrets, and each
+// unchanged object that can play no part in a finding of the cluster bundle.
+func (f *Facts) Save(cluster *bundles.Bundle) ([]byte, error) {
+	saved, rules := *f, cluster.Rules()
+	saved.Entries = nil
+	for i, e := range f.Entries {
+		if ref := e.After.Ref(); i >= len(f.Objects) && e.Same && !slices.ContainsFunc(rules, func(r bundles.Rule) bool { return connects(r, ref) }) {
+			if !e.Context {
+				saved.Unsaved++
+			}
+			continue
+		}
+		entry := *e
+		entry.Before, entry.After = redacted(e.Before), redacted(e.After)
+		saved.Entries = append(saved.Entries, &entry)
+	}
+	var out bytes.Buffer
+	err := report.WriteJSON(&out, saved)
+	return out.Bytes(), err
+}
+
+// connects reports whether a rule ties objects of a kind to other objects.
+func connects(rule bundles.Rule, ref bundles.ObjectRef) bool {
+	kinds, open := rule.InventoryKinds()
+	if rule.NeedsNamespaceObject() {
+		kinds = append(kinds, bundles.ObjectRef{Kind: "Namespace"})
+	}
+	return open || slices.ContainsFunc(kinds, func(k bundles.ObjectRef) bool { return k.Kind == ref.Kind }) ||
+		len(kinds) > 0 && rule.Judges(bundles.StageCheck, ref.Group(), ref.Kind)
+}
+
+// ReadFacts reads what [Facts.Save] wrote, or a forge input that was written by hand.
+func ReadFacts(raw []byte) (*Facts, error) {
+	text, err := yamldoc.Text(raw)
+	if err != nil {
+		return nil, err
+	}
+	var f Facts
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	decoder.DisallowUnknownFields()
+	switch err := decoder.Decode(&f); {
+	case err != nil:
+		return nil, fmt.Errorf("it is not the JSON of a pull request's facts: %w", err)
+	case decoder.More():
+		return nil, errors.New("it holds more than one JSON value")
+	case f.PR.Author == "" && !slices.Contains(f.Unknown, bundles.FactAuthor):
+		return nil, errors.New("it has no pr.author")
+	case f.Entries != nil && len(f.Entries) < len(f.Objects) || slices.Contains(f.Entries, nil):
+		return nil, errors.New("its entries do not cover its objects; remove them, and they are made anew")
+	}
+	for i := len(f.Entries); i < len(f.Objects); i++ {
+		o := f.Objects[i]
+		places := map[string]diag.Position{"": {File: o.File, Line: o.Line}}
+		f.Entries = append(f.Entries, &Entry{Cluster: o.Cluster, Before: o.Before, After: o.After, Unknown: o.Unresolved, Places: places})
+	}
+	return &f, nil
+}

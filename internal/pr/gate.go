@@ -1,0 +1,135 @@
+package pr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/forge"
+	"github.com/remit/remit/internal/forge/origin"
+	"github.com/remit/remit/internal/gitrepo"
+)
+
+// Gate gathers facts about one repository.
+type Gate struct {
+	Client forge.Client
+	// Repo gets the commits that it lacks. Its branches and files are left alone.
+	Repo   *gitrepo.Repo
+	Policy Policy
+	// Strict and CacheDir are for the renderer.
+	Strict   bool
+	CacheDir string
+	// Patience is how long to wait for a forge whose records lag behind a push.
+	Patience time.Duration
+}
+
+// Pull gathers the facts of a pull request. It starts over if the pull request moves meanwhile.
+func (g *Gate) Pull(ctx context.Context, number int) (*Facts, error) {
+	const attempts = 3
+	pull, err := g.Client.Pull(ctx, number)
+	for attempt := 0; err == nil && attempt < attempts; attempt++ {
+		if pull.Merged() {
+			return g.Commit(ctx, pull.MergeCommit, pull.Target)
+		}
+		facts, gatherErr := g.gatherOpen(ctx, pull)
+		judged := pull
+		if pull, err = g.Client.Pull(ctx, number); err == nil && pull.Head == judged.Head && pull.Target == judged.Target {
+			return facts, gatherErr
+		}
+	}
+	if err == nil {
+		err = diag.WithHint(errors.New("the pull request kept changing while it was checked"), "run the check again")
+	}
+	return nil, err
+}
+
+func (g *Gate) gatherOpen(ctx context.Context, pull forge.Pull) (*Facts, error) {
+	tip, err := g.Client.BranchTip(ctx, pull.Target)
+	if err != nil {
+		return nil, err
+	}
+	if err := g.fetch(ctx, map[string]string{tip: "refs/heads/" + pull.Target, pull.Head: g.Client.Config().PullRef(pull.Number)}); err != nil {
+		return nil, err
+	}
+	f := &Facts{At: time.Now(), Subject: Subject{Number: pull.Number, URL: pull.URL, Base: tip, Head: pull.Head, Pipeline: pull.Pipeline}}
+	s, err := g.spanOfMerge(ctx, tip, pull.Head, f)
+	if err != nil {
+		return nil, err
+	}
+	if err := g.readChange(ctx, s, pull, f); err != nil {
+		return nil, err
+	}
+	q := g.inquire(f)
+	q.askAbout(ctx, pull, func(commit string) bool { return g.Repo.Contains(ctx, tip, commit) })
+	q.askForTeams(ctx)
+	return f, ctx.Err()
+}
+
+// Commit gathers the facts of a commit that is on a branch already. An empty branch is the default one.
+func (g *Gate) Commit(ctx context.Context, revision, branch string) (*Facts, error) {
+	commit, branch, tip, err := g.findOnBranch(ctx, revision, branch)
+	if err != nil {
+		return nil, err
+	}
+	came, err := origin.Find(ctx, g.Client, g.Repo, branch, tip, commit)
+	if err != nil {
+		return nil, err
+	}
+	f := &Facts{At: time.Now(), Subject: Subject{Base: came.Start, Head: commit, Landed: true}}
+	q, pull := g.inquire(f), forge.Pull{Target: branch}
+	if came.Pull != nil {
+		pull = *came.Pull
+		f.Subject.Number, f.Subject.URL = pull.Number, pull.URL
+		q.askAbout(ctx, pull, func(commit string) bool { return g.Repo.Contains(ctx, came.Start, commit) })
+	} else if err := q.askAboutPush(ctx, branch, commit); err != nil {
+		return nil, err
+	}
+	if came.Disputed != nil {
+		f.Notes = append(f.Notes, fmt.Sprintf("the forge says that pull request %d brought this commit, but that made another change", came.Disputed.Number))
+	}
+	base := f.Subject.Base
+	if err := g.readChange(ctx, span{owners: base, fork: base, head: commit, before: base, after: commit}, pull, f); err != nil {
+		return nil, err
+	}
+	q.askForTeams(ctx)
+	return f, ctx.Err()
+}
+
+func (g *Gate) findOnBranch(ctx context.Context, revision, wanted string) (commit, branch, tip string, err error) {
+	if branch = wanted; branch == "" {
+		if branch, err = g.Client.DefaultBranch(ctx); err != nil {
+			return "", "", "", err
+		}
+	}
+	if tip, err = g.Client.BranchTip(ctx, branch); err == nil {
+		err = g.fetch(ctx, map[string]string{tip: "refs/heads/" + branch})
+	}
+	if err != nil {
+		return "", "", "", err
+	}
+	if commit, err = g.Repo.Resolve(ctx, revision); err != nil || !g.Repo.Contains(ctx, tip, commit) {
+		return "", "", "", diag.WithHint(fmt.Errorf("%q is no commit of the branch %s", revision, branch), "to check an open pull request, give --number")
+	}
+	return commit, branch, tip, nil
+}
+
+// askAboutPush takes whoever pushed a commit for its author, and all that they pushed with it for the change.
+func (q *inquiry) askAboutPush(ctx context.Context, branch, commit string) (err error) {
+	f := q.facts
+	push, pushErr := patiently(ctx, q.Patience, func() (forge.Push, error) { return origin.Pushed(ctx, q.Client, q.Repo, branch, commit) })
+	q.setAuthor(push.By, pushErr)
+	q.settle(bundles.FactApprovals, nil)
+	if q.settle(bundles.FactPushers, pushErr) {
+		q.name(&f.PR.Pushers, push.By)
+	}
+	f.Notes = append(f.Notes, "no pull request brought this commit: it was pushed straight to "+branch)
+	if push.Before != "" && q.Repo.Contains(ctx, commit, push.Before) {
+		f.Subject.Base = push.Before
+		return nil
+	}
+	f.Subject.Base, err = q.Repo.FirstParent(ctx, commit)
+	return err
+}
