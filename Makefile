@@ -5,7 +5,7 @@ LISTEN ?= 127.0.0.1:8080
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 LINT_TOOLS := golangci-lint regal actionlint
-E2E_TOOLS := opa curl helm flux kustomize kubectl kube-apiserver kube-controller-manager etcd gitea postgres initdb conftest
+E2E_TOOLS := opa curl helm flux kustomize kubectl kube-apiserver kube-controller-manager etcd gitea postgres initdb psql pg_dump pg_restore conftest
 # Only packages with tagged tests, so that the others do not run a second time.
 E2E_PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' .)))
 

@@ -79,7 +79,7 @@ func TestABrowsersPasswordReadsButNeverWrites(t *testing.T) {
 
 func TestTokensAreStoredHashed(t *testing.T) {
 	t.Parallel()
-	r := startForUploads(t, Config{})
+	r := startForUploads(t, Config{Storage: Storage{DataDir: t.TempDir()}})
 	secret := r.token("ci", api.RoleReader)
 	files, err := os.ReadDir(r.config.DataDir)
 	check(t, err)

@@ -109,7 +109,7 @@ func TestSequencesGrowAfterTheDatabaseIsLost(t *testing.T) {
 	r.awaitServing("stable", "good")
 	before := r.releases()[0]
 	r.stop()
-	check(t, os.RemoveAll(r.config.DataDir))
+	r.config.Storage = newStorage(t)
 	r = r.restart()
 	r.awaitServing("stable", "good")
 	if after := r.releases()[0]; after.Sequence <= before.Sequence || after.Revisions != before.Revisions {

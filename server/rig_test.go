@@ -48,11 +48,18 @@ func (b *logBuffer) String() string {
 	return b.text.String()
 }
 
+// newStorage is SQLite, or PostgreSQL under the e2e tag.
+func newStorage(t *testing.T) Storage {
+	return Storage{DataDir: t.TempDir(), Database: harness.Database(t)}
+}
+
 func start(t *testing.T, key releasetest.Key, config Config) *rig {
 	t.Helper()
 	r := &rig{t: t, key: key, logs: &logBuffer{}}
 	config.Listen = cmp.Or(config.Listen, "127.0.0.1:0")
-	config.DataDir = cmp.Or(config.DataDir, t.TempDir())
+	if config.Storage == (Storage{}) {
+		config.Storage = newStorage(t)
+	}
 	config.Log = slog.New(slog.NewTextHandler(r.logs, nil))
 	ctx, cancel := context.WithCancel(context.Background())
 	var err error

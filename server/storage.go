@@ -15,13 +15,24 @@ import (
 
 // Storage says where a server keeps its state.
 type Storage struct {
-	// DataDir holds the SQLite database and copies of git repositories.
+	// DataDir holds copies of git repositories and, without Database, the SQLite database.
 	DataDir string
+	// Database is the URL of a PostgreSQL database, which any number of servers
+	// may share. DataDir is then optional, and holds nothing that must be kept.
+	Database string
+	// DatabasePassword outranks one in the URL, PGPASSWORD and a .pgpass file.
+	DatabasePassword string
 }
 
-var errNoStorage = diag.WithHint(errors.New("no place for the server's data was given"), "pass --data DIR")
+// PasswordInURL reports whether Database is itself a secret.
+func (s Storage) PasswordInURL() bool { return store.HoldsPassword(s.Database) }
+
+var errNoStorage = diag.WithHint(errors.New("no place for the server's data was given"), "pass --data DIR, or --database with a PostgreSQL URL")
 
 func (s Storage) open(ctx context.Context) (*store.Store, error) {
+	if s.Database != "" {
+		return store.OpenPostgres(ctx, s.Database, s.DatabasePassword)
+	}
 	if s.DataDir == "" {
 		return nil, errNoStorage
 	}
@@ -30,6 +41,10 @@ func (s Storage) open(ctx context.Context) (*store.Store, error) {
 
 // claim returns a directory that no other server is using, and the function that gives it up.
 func (s Storage) claim() (dir string, release func() error, err error) {
+	if s.DataDir == "" && s.Database != "" {
+		dir, err := os.MkdirTemp("", "remit-serve-")
+		return dir, func() error { return os.RemoveAll(dir) }, diag.WithHint(err, "give --data a writable folder for copies of git repositories")
+	}
 	if s.DataDir == "" {
 		return "", nil, errNoStorage
 	}
@@ -45,4 +60,20 @@ func (s Storage) claim() (dir string, release func() error, err error) {
 		return "", nil, diag.WithHint(fmt.Errorf("another remit serve is using %s", s.DataDir), "stop it, or give this one its own --data")
 	}
 	return s.DataDir, lock.Unlock, nil
+}
+
+// BackUp copies the SQLite database to a new file, whether or not a server is using it.
+func (s Storage) BackUp(ctx context.Context, file string) error {
+	if s.Database != "" {
+		return diag.WithHint(errors.New("PostgreSQL has its own tools for backups"), "run: pg_dump --format custom --file FILE URL")
+	}
+	if _, err := os.Stat(filepath.Join(s.DataDir, store.SQLiteFile)); err != nil && s.DataDir != "" {
+		return diag.WithHint(fmt.Errorf("no database to back up: %w", err), "give --data the folder that remit serve uses")
+	}
+	db, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.BackUpSQLite(ctx, file)
 }

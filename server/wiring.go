@@ -38,7 +38,7 @@ func (s *Server) wire(ctx context.Context) error {
 		return err
 	}
 
-	s.workers = append(s.workers, tokens.Run, shelf.Run)
+	s.workers = append(s.workers, s.db.Listen, tokens.Run, shelf.Run, publisher.FollowKeys, publisher.Rotate)
 	s.routes = append(s.routes, s.healthRoutes(shelf)...)
 	s.routes = append(s.routes, shelf.Routes()...)
 	s.routes = append(s.routes, publisher.Routes()...)

@@ -22,9 +22,9 @@ var helpGroups = []struct {
 	commands []string
 }{
 	{"Write policy:", []string{"init", "lint", "test", "rules", "impact"}},
-	{"Release it:", []string{"keygen", "build", "verify", "publish", "promote", "rollback"}},
+	{"Release it:", []string{"keygen", "build", "verify", "publish", "promote", "rollback", "releases", "mirror"}},
 	{"Check a change:", []string{"check", "pr", "render"}},
-	{"Run the service:", []string{"serve", "agent", "token", "fleet", "denials"}},
+	{"Run the service:", []string{"serve", "agent", "token", "fleet", "denials", "history", "backup"}},
 }
 
 func newRootCommand() *cobra.Command {

@@ -15,6 +15,7 @@ func init() { register(newServeCommand) }
 
 func newServeCommand() *cobra.Command {
 	var config server.Config
+	var storage storageFlags
 	var gitTokenFile, logFormat string
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -24,15 +25,22 @@ signed and published as one release of both bundles. A change that fails leaves
 the last good release in service.
 
 Without --policy and --key the server holds no secret, and serves the releases
-that "remit publish" sends it, if a --trust key signed them.`,
+that "remit publish" sends it, if a --trust key signed them.
+
+With --database, any number of replicas share one PostgreSQL database. Key files
+are read again every second, so a new key needs no restart.`,
 		Example: `  remit serve --policy ./policy --key keys/signing.key --data data --anonymous-read
   remit serve --policy https://git.example.com/platform.git --ref main --subdir policy \
       --key signing.key --data /var/lib/remit --listen :8443 --tls-cert tls.crt --tls-key tls.key
-  remit serve --trust signing.pub --data /var/lib/remit`,
+  remit serve --trust signing.pub --data /var/lib/remit
+  remit serve --trust signing.pub --database postgres://remit@db.example.com/remit`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if config.GitToken, err = readSecret("REMIT_GIT_TOKEN", gitTokenFile); err != nil {
 				return fmt.Errorf("reading the git token: %w", err)
+			}
+			if config.Storage, err = storage.read(cmd); err != nil {
+				return err
 			}
 			config.Log = serviceLog(cmd.ErrOrStderr(), logFormat)
 			s, err := server.Open(cmd.Context(), config)
@@ -44,6 +52,7 @@ that "remit publish" sends it, if a --trust key signed them.`,
 		},
 	}
 	addServeFlags(cmd, &config)
+	storage.add(cmd)
 	cmd.Flags().StringVar(&gitTokenFile, "git-token-file", "", "`file` that holds the token for an https --policy (or set REMIT_GIT_TOKEN)")
 	choiceFlag(cmd, &logFormat, "log-format", "log format", "text", "json")
 	return cmd
@@ -51,7 +60,6 @@ that "remit publish" sends it, if a --trust key signed them.`,
 
 func addServeFlags(cmd *cobra.Command, config *server.Config) {
 	flags := cmd.Flags()
-	addStorageFlags(cmd, &config.Storage)
 	flags.StringVar(&config.Policy, "policy", "", "policy `directory or git URL` to follow")
 	flags.StringVar(&config.Ref, "ref", "", "branch, tag or commit of a git policy (default: its default branch)")
 	flags.StringVar(&config.Subdir, "subdir", "", "`folder` of the repository that holds the policy")
@@ -64,10 +72,6 @@ func addServeFlags(cmd *cobra.Command, config *server.Config) {
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "PEM certificate `file`, to serve https")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "PEM key `file` of that certificate")
 	flags.BoolVar(&config.AnonymousRead, "anonymous-read", false, "let anybody read bundles, pages and metrics without a token")
-}
-
-func addStorageFlags(cmd *cobra.Command, storage *server.Storage) {
-	cmd.Flags().StringVar(&storage.DataDir, "data", "", "`folder` of the server's database")
 }
 
 // serviceLog returns the logger of a long-running command.

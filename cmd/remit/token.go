@@ -31,9 +31,13 @@ publisher also changes channels. An agent reports for its one cluster.`,
 
 // withAdmin gives a command the storage flags, and runs it on that database.
 func withAdmin(cmd *cobra.Command, run func(admin *server.Admin, args []string) error) *cobra.Command {
-	var storage server.Storage
-	addStorageFlags(cmd, &storage)
+	var flags storageFlags
+	flags.add(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		storage, err := flags.read(cmd)
+		if err != nil {
+			return err
+		}
 		admin, err := server.OpenAdmin(cmd.Context(), storage)
 		if err != nil {
 			return err

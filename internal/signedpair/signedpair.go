@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/atomicfile"
 	"github.com/remit/remit/internal/diag"
 )
 
@@ -83,6 +84,14 @@ func ReadDir(dir string) (api.Archives, error) {
 	}
 	forge, err := ReadArchive(filepath.Join(dir, "forge.tar.gz"))
 	return api.Archives{Cluster: cluster, Forge: forge}, diag.WithHint(err, hint)
+}
+
+// WriteDir writes both archives for [ReadDir]. A failure leaves the folder's earlier release whole.
+func WriteDir(dir string, archives api.Archives) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	return atomicfile.WriteAll(dir, map[string][]byte{"cluster.tar.gz": archives.Cluster, "forge.tar.gz": archives.Forge}, 0o644)
 }
 
 // ReadArchive reads enough of a file for [bundles.Open] to accept it or to find it too large.

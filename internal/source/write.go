@@ -1,10 +1,7 @@
 package source
 
 import (
-	"os"
-
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/atomicfile"
 	"github.com/remit/remit/internal/signedpair"
 )
 
@@ -15,9 +12,5 @@ func WriteRelease(dir string, policy *bundles.Policy, key *bundles.SigningKey, r
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	files := map[string][]byte{FileName(bundles.GateCluster): signed.Cluster, FileName(bundles.GateForge): signed.Forge}
-	return atomicfile.WriteAll(dir, files, 0o644)
+	return signedpair.WriteDir(dir, signed)
 }

@@ -6,6 +6,7 @@
 package distribute
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -109,7 +110,7 @@ func (s *Shelf) refresh(ctx context.Context) error {
 
 func (s *Shelf) loadNewer(ctx context.Context) error {
 	heads, err := s.db.Heads(ctx)
-	if err != nil {
+	if err := cmp.Or(s.db.Present(), err); err != nil {
 		return err
 	}
 	for _, head := range heads {

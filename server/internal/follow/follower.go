@@ -47,6 +47,7 @@ type Follower struct {
 	Options
 	settled chan struct{}
 	settle  func()
+	handled sighting // The last that needed no build, or got one.
 	builds  *prometheus.CounterVec
 	failing prometheus.Gauge
 }
@@ -73,31 +74,60 @@ func (f *Follower) Settled() <-chan struct{} { return f.settled }
 
 // Run follows the source until ctx ends.
 func (f *Follower) Run(ctx context.Context, log *slog.Logger) {
-	// The first look always builds: this may be a new version of Remit, or have a new key.
-	first := true
 	f.DB.Watch(ctx, log, topicPolicy, cmp.Or(f.Period, f.Source.period()), func(ctx context.Context) error {
-		err := f.sync(ctx, first)
-		if errors.Is(err, errInFlux) || errors.Is(err, release.ErrOvertaken) {
+		err := f.sync(ctx)
+		if errors.Is(err, errInFlux) || errors.Is(err, release.ErrOvertaken) || errors.Is(err, store.ErrBusy) {
 			return nil
 		}
-		first = first && err != nil
 		f.settle()
 		return err
 	})
 }
 
-// sync builds the source unless the last build has dealt with its present state.
-func (f *Follower) sync(ctx context.Context, always bool) error {
+// sync builds the source unless a build, here or on another replica, has dealt with its present state.
+func (f *Follower) sync(ctx context.Context) error {
 	previous, err := f.DB.LastBuild(ctx, f.Channel)
 	if err != nil {
 		return err
 	}
-	present, err := f.Source.look(ctx)
-	build := store.Build{Fingerprint: cmp.Or(present.fingerprint, unreadable), Build: api.Build{Channel: f.Channel}}
-	retry := previous.Outcome == api.BuildFailed && time.Since(previous.Time) > retryAfter
-	if build.Fingerprint == previous.Fingerprint && !always && !retry {
-		return nil
+	f.showOutcome(previous.Outcome)
+	present, unread := f.Source.look(ctx)
+	now := sighting{fingerprint: cmp.Or(present.fingerprint, unreadable), lastBuild: previous.ID}
+	if f.needsBuild(now, previous) {
+		err = f.DB.Exclusively(ctx, "build/"+f.Channel, func() error { return f.attempt(ctx, present, unread, previous) })
 	}
+	if err == nil {
+		f.handled = now
+	}
+	return err
+}
+
+// sighting is a state of the source, and the channel's last build at the time.
+type sighting struct {
+	fingerprint string
+	lastBuild   int64
+}
+
+func (f *Follower) needsBuild(now sighting, previous store.Build) bool {
+	switch {
+	case f.handled == sighting{}:
+		return true // This may be a new version of Remit, or have a new key.
+	case previous.Outcome == api.BuildFailed && time.Since(previous.Time) > retryAfter:
+		return true
+	case now.fingerprint == previous.Fingerprint:
+		return false
+	}
+	// Replicas may see different states for a while, and must not take turns to
+	// publish them. So a state is built once, unless the database has gone back.
+	return now.fingerprint != f.handled.fingerprint || now.lastBuild < f.handled.lastBuild
+}
+
+// attempt builds a state, or fails with the error that kept it from being read, and records the outcome.
+func (f *Follower) attempt(ctx context.Context, present state, err error, previous store.Build) error {
+	if last, err := f.DB.LastBuild(ctx, f.Channel); err != nil || last.ID != previous.ID {
+		return cmp.Or(err, release.ErrOvertaken)
+	}
+	build := store.Build{Fingerprint: cmp.Or(present.fingerprint, unreadable), Build: api.Build{Channel: f.Channel}}
 	var pair *signedpair.Pair
 	if err == nil {
 		pair, err = f.build(ctx, present, &build.Build)
@@ -122,10 +152,9 @@ func (f *Follower) record(ctx context.Context, build, previous store.Build, pair
 		return err
 	}
 	f.builds.WithLabelValues(string(outcome)).Inc()
-	f.failing.Set(0)
+	f.showOutcome(outcome)
 	switch outcome {
 	case api.BuildFailed:
-		f.failing.Set(1)
 		f.Log.Error("build failed; the last good release stays", "channel", f.Channel, "commit", build.Commit, "error", build.Error)
 		for _, p := range build.Problems {
 			f.Log.Error("policy problem", "at", p.Position.String(), "check", p.Check, "problem", p.Message, "hint", p.Hint)
@@ -134,4 +163,12 @@ func (f *Follower) record(ctx context.Context, build, previous store.Build, pair
 		f.Log.Info("built; the policy is unchanged", "channel", f.Channel, "commit", build.Commit)
 	}
 	return nil
+}
+
+func (f *Follower) showOutcome(outcome api.BuildOutcome) {
+	if outcome == api.BuildFailed {
+		f.failing.Set(1)
+	} else {
+		f.failing.Set(0)
+	}
 }

@@ -61,5 +61,8 @@ func (p *Publisher) signIfNew(ctx context.Context, tx *store.Tx, build store.Bui
 		return nil, nil
 	}
 	draft := api.Release{ReleaseID: api.ReleaseID{Channel: build.Channel}, Commit: build.Commit, Origin: api.OriginBuild, Actor: serverActor}
+	if head.Revisions == revisions {
+		draft.Origin, draft.From, draft.Commit = api.OriginResign, head.ReleaseID, head.Commit
+	}
 	return p.sign(pair, draft, head)
 }

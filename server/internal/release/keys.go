@@ -16,6 +16,8 @@ type Keys struct {
 type keySet struct {
 	signer *bundles.SigningKey // Nil on a server that holds only public keys.
 	trust  *bundles.Trust      // Includes the signer.
+	// retired is the signer before this one. It serves only to move its releases to the new key.
+	retired *bundles.Trust
 }
 
 // LoadKeys reads the key files. Either argument may be empty.
@@ -24,6 +26,7 @@ func LoadKeys(signingFile string, trustFiles []string) (*Keys, error) {
 	return k, k.reload()
 }
 
+// reload changes nothing unless every file can be read.
 func (k *Keys) reload() error {
 	var set keySet
 	var err error
@@ -37,6 +40,11 @@ func (k *Keys) reload() error {
 			return err
 		}
 		set.trust = set.trust.With(set.signer.Trust())
+	}
+	if before := k.loaded.Load(); before != nil && before.signer != nil {
+		if set.retired = before.retired; before.signer.ID() != set.signer.ID() {
+			set.retired = before.signer.Trust()
+		}
 	}
 	k.loaded.Store(&set)
 	return nil

@@ -1,4 +1,4 @@
-// Package store keeps the server's state in a SQL database.
+// Package store keeps the server's state in SQLite or PostgreSQL.
 //
 // Reads are methods of [Queries], which both [Store] and [Tx] embed. Writes are
 // methods of [Tx], and are durable once [Store.Update] has returned.
@@ -16,6 +16,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // ErrNotFound is returned by a read of one row that is not there.
@@ -27,10 +29,16 @@ const statementTimeout = 30 * time.Second
 // dialect is all that differs between the databases.
 type dialect struct {
 	serial string // Replaces {{serial}} in a migration.
-	// lock and notify take a name. They are empty where one process has one writer at a time.
-	lock, notify string
-	writers      int
+	// These take a name. They are empty where one process has one writer at a time.
+	lock, tryLock, notify string
+	isolation             sql.IsolationLevel
+	writers               int
+	listen                *pgx.ConnConfig // Nil where there are no replicas to hear from.
+	// present, unless nil, fails once the database has gone from under its open connections.
+	present func() error
 }
+
+func (d dialect) txOptions() *sql.TxOptions { return &sql.TxOptions{Isolation: d.isolation} }
 
 // Store is a database. It is safe for concurrent use.
 type Store struct {
@@ -53,6 +61,14 @@ func open(ctx context.Context, db *sql.DB, d dialect) (*Store, error) {
 // Close releases the database.
 func (s *Store) Close() error { return s.db.Close() }
 
+// Present fails if the database was deleted while open. SQLite would go on taking writes that no restart could find.
+func (s *Store) Present() error {
+	if s.dialect.present == nil {
+		return nil
+	}
+	return failure(s.dialect.present())
+}
+
 // Tx is a transaction. It must not outlive the function that it was given to.
 type Tx struct {
 	Queries
@@ -72,13 +88,16 @@ func (s *Store) Update(ctx context.Context, change func(tx *Tx) error) error {
 	case <-ctx.Done():
 		return failure(ctx.Err())
 	}
-	begun, err := s.db.BeginTx(ctx, nil)
+	begun, err := s.db.BeginTx(ctx, s.dialect.txOptions())
 	if err != nil {
 		return failure(err)
 	}
 	defer func() { _ = begun.Rollback() }() // Does nothing after a commit.
 	tx := &Tx{Queries: Queries{begun}, dialect: s.dialect}
 	if err := change(tx); err != nil {
+		return err
+	}
+	if err := s.Present(); err != nil {
 		return err
 	}
 	if err := begun.Commit(); err != nil {

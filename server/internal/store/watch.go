@@ -39,6 +39,15 @@ func (t *topics) wake(changed ...Topic) {
 	}
 }
 
+func (t *topics) wakeAll() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, waiting := range t.waiting {
+		close(waiting)
+	}
+	clear(t.waiting)
+}
+
 // notify wakes the topic's watchers, on every replica, if the transaction commits.
 func (tx *Tx) notify(ctx context.Context, topic Topic) error {
 	tx.topics = append(tx.topics, topic)

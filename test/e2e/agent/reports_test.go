@@ -47,6 +47,7 @@ func audited(t *testing.T, in *inbox, namespace string) string {
 			}
 		}
 	}
+	slices.Sort(found)
 	return strings.Join(found, ", ")
 }
 

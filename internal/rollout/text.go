@@ -1,0 +1,136 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/report"
+)
+
+// table aligns rows. Every cell may have come from a cluster, so each is cleaned and kept to its line.
+type table struct{ *tabwriter.Writer }
+
+func newTable(w io.Writer, heads ...string) table {
+	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+	t.row(heads...)
+	return t
+}
+
+func (t table) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = cmp.Or(report.OneLine(cell), "-")
+	}
+	fmt.Fprintln(t, strings.Join(cells, "\t"))
+}
+
+func short(digest string) string { return fmt.Sprintf("%.12s", digest) }
+
+func instanceOf(m api.Member) string {
+	if m.Bundle != "" {
+		return m.Instance + " [" + m.Bundle + "]"
+	}
+	return m.Instance
+}
+
+// WriteFleet prints each member, and then how far each channel's release has come.
+func WriteFleet(w io.Writer, fleet api.Fleet) error {
+	if len(fleet.Members) > 0 {
+		t := newTable(w, "CLUSTER", "INSTANCE", "KIND", "CHANNEL", "REVISION", "KEY", "STATE", "LAST SEEN", "ERROR")
+		for _, m := range fleet.Members {
+			t.row(m.Cluster, instanceOf(m.Member), string(m.Kind), m.Channel, short(m.Revision), m.KeyID, string(m.Standing),
+				age(fleet.Time.Sub(m.LastSeen)), m.Error)
+		}
+		fmt.Fprintln(t)
+		if err := t.Flush(); err != nil {
+			return err
+		}
+	}
+	var lines []string
+	for _, head := range fleet.Channels {
+		lines = append(lines, head.String()+": "+tally(fleet.Members, head.Channel))
+	}
+	if len(fleet.Unheard) > 0 {
+		lines = append(lines, "no report yet from "+strings.Join(fleet.Unheard, ", "))
+	}
+	if len(lines) == 0 {
+		lines = []string{"no channel has a release"}
+	}
+	_, err := fmt.Fprintln(w, report.Clean(strings.Join(lines, "\n")))
+	return err
+}
+
+func tally(members []api.FleetMember, channel string) string {
+	counts, all := map[api.Standing]int{}, 0
+	for _, m := range members {
+		if m.Channel == channel {
+			counts[m.Standing]++
+			all++
+		}
+	}
+	if all == 0 {
+		return "nothing reports on this channel"
+	}
+	text := fmt.Sprintf("%d of %d current", counts[api.StandingCurrent], all)
+	for _, standing := range []api.Standing{api.StandingBehind, api.StandingAhead, api.StandingStale} {
+		if counts[standing] > 0 {
+			text += fmt.Sprintf(", %d %s", counts[standing], standing)
+		}
+	}
+	return text
+}
+
+func age(d time.Duration) string {
+	switch {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%ds ago", max(d, 0)/time.Second)
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%dm ago", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%dh ago", d/time.Hour)
+	}
+	return fmt.Sprintf("%dd ago", d/(24*time.Hour))
+}
+
+// Awaited names the first few things that are pending.
+func (p Progress) Awaited() string {
+	const named = 3
+	text := strings.Join(p.Pending[:min(named, len(p.Pending))], ", ")
+	if len(p.Pending) > named {
+		text += fmt.Sprintf(" and %d more", len(p.Pending)-named)
+	}
+	return report.OneLine(text)
+}
+
+// WriteReleases prints releases that are newest first, and marks the one that each channel serves.
+func WriteReleases(w io.Writer, releases []api.Release) error {
+	t := newTable(w, "RELEASE", "TIME", "CLUSTER", "FORGE", "COMMIT", "KEY", "BY", "ORIGIN")
+	seen := map[string]bool{}
+	for _, r := range releases {
+		name, origin := r.String(), string(r.Origin)
+		if !seen[r.Channel] {
+			name, seen[r.Channel] = name+" *", true
+		}
+		if r.From.Sequence != 0 {
+			origin += " from " + r.From.String()
+		}
+		if r.Reason != "" {
+			origin += ": " + r.Reason
+		}
+		t.row(name, r.Time.Format(time.RFC3339), short(r.Revisions.Cluster), short(r.Revisions.Forge), short(r.Commit), r.KeyID, r.Actor, origin)
+	}
+	return t.Flush()
+}
+
+// WriteAudit prints entries of the audit trail.
+func WriteAudit(w io.Writer, entries []api.AuditEntry) error {
+	t := newTable(w, "ID", "TIME", "BY", "ACTION", "SUBJECT", "DETAIL")
+	for _, e := range entries {
+		t.row(fmt.Sprint(e.ID), e.Time.Format(time.RFC3339), e.Actor, e.Action, e.Subject, e.Detail)
+	}
+	return t.Flush()
+}
