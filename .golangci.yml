@@ -32,6 +32,10 @@ linters:
     presets:
       # Close, Flush, os.Remove and the print functions.
       - std-error-handling
+    rules:
+      # Repositories still use the fields that kustomize has deprecated, and reconcilers still apply them.
+      - path: internal/render/kustomize/
+        text: "SA1019: k\\."
 
 formatters:
   enable: [gofmt]

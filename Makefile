@@ -5,11 +5,12 @@ LISTEN ?= 127.0.0.1:8080
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 LINT_TOOLS := golangci-lint regal actionlint
-E2E_TOOLS := opa curl helm flux kustomize kubectl kube-apiserver kube-controller-manager etcd gitea postgres initdb psql pg_dump pg_restore conftest
+E2E_TOOLS := opa curl helm flux kustomize kubectl kube-apiserver kube-controller-manager etcd gitea postgres initdb psql pg_dump pg_restore conftest chromium
+DEMO_TOOLS := gitea etcd kube-apiserver kube-controller-manager kubectl flux kustomize
 # Only packages with tagged tests, so that the others do not run a second time.
 E2E_PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' .)))
 
-.PHONY: build run test lint e2e tools dist clean help
+.PHONY: build run demo bench test lint e2e tools dist clean help
 
 build: ## Build bin/remit
 	@echo "building bin/remit (the first build takes a few minutes)"
@@ -27,6 +28,11 @@ run: build ## Serve rego/ on loopback with a development key
 	@echo "Then edit a rule under rego/ and check again. Ctrl-C stops the server."
 	@echo
 	@exec bin/remit serve --policy rego --key .dev/signing.key --data .dev/data --listen $(LISTEN) --anonymous-read
+
+demo: ## Play a refusal after merge, from pull request to fix, on a real Gitea and API server
+	@echo "building the demo (the first build takes a few minutes)"
+	@go test -tags e2e -c -o bin/demo ./test/demo
+	@cd test/demo && ../../scripts/with-tools $(DEMO_TOOLS) -- ../../bin/demo
 
 test: ## Run the tests that need only Go and git
 	go test -timeout 30m $(TESTFLAGS) ./...

@@ -3,6 +3,7 @@ package bundles
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -63,6 +64,17 @@ func (b *Bundle) Rules() []Rule {
 		rules[i] = r.describe(b.info.Gate)
 	}
 	return rules
+}
+
+// Sources returns the text of the bundle's Rego modules, by their names in the archive.
+func (b *Bundle) Sources() map[string]string {
+	sources := map[string]string{}
+	for name, text := range b.contents.Files {
+		if strings.HasSuffix(name, ".rego") {
+			sources[name] = string(text)
+		}
+	}
+	return sources
 }
 
 // Lint runs the identity lint on the Rego that the bundle holds, whoever built it.

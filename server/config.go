@@ -28,6 +28,9 @@ type Config struct {
 	Poll        time.Duration // Zero suits the kind of source.
 	TestBudget  time.Duration // Zero means the default of remit test.
 
+	// Routing is the file that says where denials are traced and told. Without it they are only recorded.
+	Routing string
+
 	Log *slog.Logger // Nil discards.
 }
 

@@ -4,13 +4,18 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/remit/remit/internal/routing"
+	"github.com/remit/remit/server/internal/attribute"
 	"github.com/remit/remit/server/internal/auth"
 	"github.com/remit/remit/server/internal/denials"
 	"github.com/remit/remit/server/internal/distribute"
 	"github.com/remit/remit/server/internal/fleet"
 	"github.com/remit/remit/server/internal/follow"
 	"github.com/remit/remit/server/internal/httpapi"
+	"github.com/remit/remit/server/internal/openapi"
+	"github.com/remit/remit/server/internal/outbox"
 	"github.com/remit/remit/server/internal/release"
+	"github.com/remit/remit/server/internal/web"
 )
 
 // wire makes each part of the server, and collects its routes and its workers.
@@ -43,11 +48,37 @@ func (s *Server) wire(ctx context.Context) error {
 	s.routes = append(s.routes, shelf.Routes()...)
 	s.routes = append(s.routes, publisher.Routes()...)
 	s.routes = append(s.routes, fleet.NewRegistry(s.db).Routes()...)
-	s.routes = append(s.routes, denials.New(s.db).Routes()...)
+	archive := release.NewArchive(s.db, keys)
+	if err := s.wireDenials(archive); err != nil {
+		return err
+	}
+	s.routes = append(s.routes, openapi.Route(s.routes))
+	s.routes = append(s.routes, web.New(s.db, archive).Routes()...)
 
 	s.http.Handler = httpapi.NewHandler(s.routes, httpapi.Options{
 		Tokens: tokens, AnonymousRead: s.config.AnonymousRead, Log: s.log, Metrics: s.metrics,
 	})
+	return nil
+}
+
+func (s *Server) wireDenials(archive *release.Archive) (err error) {
+	config := routing.Default()
+	if s.config.Routing != "" {
+		if config, err = routing.Load(s.config.Routing); err != nil {
+			return err
+		}
+	}
+	finder, err := attribute.New(config, s.db, archive, s.dir)
+	if err != nil {
+		return err
+	}
+	sender, err := outbox.New(s.db, config, finder.Forge, s.log, s.metrics)
+	if err != nil {
+		return err
+	}
+	service := denials.New(s.db, config, finder, s.log, s.metrics)
+	s.routes = append(s.routes, service.Routes()...)
+	s.workers = append(append(s.workers, service.Workers()...), sender.Run)
 	return nil
 }
 

@@ -38,6 +38,32 @@ type Denial struct {
 	Undelivered []Delivery      `json:"undelivered,omitempty"`
 }
 
+// maxTimeline keeps a record that flaps for months from growing without end.
+const maxTimeline = 200
+
+// Note adds an entry to the timeline, in its place by time. The oldest entries always stay.
+func (d *Denial) Note(at time.Time, kind TimelineKind, cluster, text string) {
+	entry := TimelineEntry{Time: at, Kind: kind, Cluster: cluster, Text: text}
+	if slices.ContainsFunc(d.Timeline, func(e TimelineEntry) bool {
+		return e.Time.Equal(at) && e.Kind == kind && e.Cluster == cluster && e.Text == text
+	}) {
+		return
+	}
+	d.Timeline = append(d.Timeline, entry)
+	slices.SortStableFunc(d.Timeline, func(a, b TimelineEntry) int { return a.Time.Compare(b.Time) })
+	if len(d.Timeline) > maxTimeline {
+		d.Timeline = slices.Delete(d.Timeline, maxTimeline/2, maxTimeline/2+1)
+	}
+}
+
+// TeamLabels gives the teams, or [NoTeam] if there is none.
+func (d Denial) TeamLabels() []string {
+	if len(d.Teams) == 0 {
+		return []string{NoTeam}
+	}
+	return d.Teams
+}
+
 // Rules lists the rules that are broken, sorted.
 func (d Denial) Rules() []string {
 	return distinct(d.Violations, func(v LocatedViolation) string { return v.Rule })
@@ -246,4 +272,15 @@ type Delivery struct {
 	Attempts int       `json:"attempts"`
 	Next     time.Time `json:"next"`
 	Error    string    `json:"error,omitempty"` // Of the last attempt.
+}
+
+// Notification is the body that a generic webhook is sent.
+type Notification struct {
+	// ID is the same for every attempt to deliver it.
+	ID   string    `json:"id"`
+	Time time.Time `json:"time"`
+	Text string    `json:"text"` // As a Slack-compatible channel gets it.
+	// Denials holds the first hundred of Total, as they stood at Time.
+	Denials []Denial `json:"denials"`
+	Total   int      `json:"total"`
 }

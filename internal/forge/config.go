@@ -121,6 +121,27 @@ func (c Config) FileURL(commit, file string, line int) string {
 	return link
 }
 
+// CommitURL returns the page of a commit.
+func (c Config) CommitURL(commit string) string {
+	if c.Kind == GitLab {
+		return c.URL + "/" + c.Repo + "/-/commit/" + commit
+	}
+	return c.URL + "/" + c.Repo + "/commit/" + commit
+}
+
+// PullURL returns the page of a pull request.
+func (c Config) PullURL(number int) string {
+	route := "pulls"
+	switch c.Kind {
+	case GitHub:
+		route = "pull"
+	case GitLab:
+		route = "-/merge_requests"
+	case Gitea, Forgejo:
+	}
+	return fmt.Sprintf("%s/%s/%s/%d", c.URL, c.Repo, route, number)
+}
+
 // EscapePath escapes each segment of a slash-separated path for use in a URL.
 func EscapePath(p string) string {
 	return strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(p))

@@ -23,7 +23,7 @@ type Detail struct{ Label, Text string }
 //	  field:   spec.template.spec.hostNetwork
 //	  problem: hostNetwork is true
 //	  fix:     Remove hostNetwork and expose the port through a Service.
-func Denial(f Finding) string { return block(Headline(f), Details(f)) }
+func Denial(f Finding) string { return Block(Headline(f), Details(f)) }
 
 // Compact is [Denial] on one line without tabs, as an admission warning must be.
 func Compact(f Finding) string {
@@ -79,9 +79,9 @@ func NotChecked(f Finding) string {
 		subject = cmp.Or(subject, "the change") + " against rule " + f.Rule
 	}
 	if subject == "" {
-		return block(OneLine(f.Message), details(Detail{"fix", f.Fix}, Detail{"cluster", f.Cluster}))
+		return Block(OneLine(f.Message), details(Detail{"fix", f.Fix}, Detail{"cluster", f.Cluster}))
 	}
-	return block(OneLine(subject), details(Detail{"field", f.Field}, Detail{"reason", f.Message}, Detail{"fix", f.Fix}, Detail{"cluster", f.Cluster}))
+	return Block(OneLine(subject), details(Detail{"field", f.Field}, Detail{"reason", f.Message}, Detail{"fix", f.Fix}, Detail{"cluster", f.Cluster}))
 }
 
 // Exempt words an entry of [Result.Exempted], on one line.
@@ -109,7 +109,8 @@ func details(all ...Detail) []Detail {
 	return kept
 }
 
-func block(headline string, details []Detail) string {
+// Block sets details under a headline, with their texts aligned.
+func Block(headline string, details []Detail) string {
 	width := 0
 	for _, d := range details {
 		width = max(width, len(d.Label)+len(": "))

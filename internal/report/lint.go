@@ -60,7 +60,7 @@ func Problems(dir string, problems []diag.Problem) string {
 			fmt.Fprintf(out, "%s: ", OneLine(p.Position.String()))
 		}
 		headline := fmt.Sprintf("%s: %s [%s]", p.Level, strings.ReplaceAll(Clean(p.Message), "\n", "\n  "), p.Check)
-		fmt.Fprintf(out, "%s\n\n", block(headline+excerpt(p), problemDetails(p)))
+		fmt.Fprintf(out, "%s\n\n", Block(headline+excerpt(p), problemDetails(p)))
 	}
 	return out.String()
 }
@@ -128,7 +128,7 @@ func problemDetails(p diag.Problem) []Detail {
 func lintAnnotations(problems []diag.Problem) []annotation {
 	all := make([]annotation, len(problems))
 	for i, p := range problems {
-		all[i] = annotation{Position: p.Position, rule: p.Check, level: p.Level, text: block(Clean(p.Message), problemDetails(p)), help: p.Hint, chain: p.Chain}
+		all[i] = annotation{Position: p.Position, rule: p.Check, level: p.Level, text: Block(Clean(p.Message), problemDetails(p)), help: p.Hint, chain: p.Chain}
 	}
 	return all
 }

@@ -183,7 +183,7 @@ func (r *Result) annotations() []annotation {
 		all = append(all, annotation{Position: f.Position, rule: "not-checked", level: f.Level, text: "not checked: " + NotChecked(f)})
 	}
 	for _, f := range r.Faults {
-		text := block(Clean(f.Message), details(Detail{"hint", f.Hint}))
+		text := Block(Clean(f.Message), details(Detail{"hint", f.Hint}))
 		all = append(all, annotation{Position: f.Position, rule: "unreadable-input", level: diag.Error, text: text})
 	}
 	return all

@@ -53,7 +53,10 @@ func release(info bundles.Info) string {
 	return "\n" + OneLine(text) + "."
 }
 
-func (r StatedRule) text() string {
+func (r StatedRule) text() string { return Block(OneLine(r.ID+": "+r.Title), r.Details()) }
+
+// Details lists how the rule is set.
+func (r StatedRule) Details() []Detail {
 	all := []Detail{
 		{"gate", string(r.Gate)},
 		{"enforcement", string(r.Enforcement)},
@@ -72,7 +75,7 @@ func (r StatedRule) text() string {
 	for _, record := range r.Records {
 		all = append(all, Detail{"record", fmt.Sprintf("trusts %s, which the forge rule %s guards in git; %s", record.Key, record.GuardedBy, record.Note)})
 	}
-	return block(OneLine(r.ID+": "+r.Title), details(append(all, Detail{"fix", r.Fix})...))
+	return details(append(all, Detail{"fix", r.Fix})...)
 }
 
 func (r StatedRule) kinds() string {

@@ -1,32 +1,14 @@
 package rollout
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/report"
 )
-
-// table aligns rows. Every cell may have come from a cluster, so each is cleaned and kept to its line.
-type table struct{ *tabwriter.Writer }
-
-func newTable(w io.Writer, heads ...string) table {
-	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
-	t.row(heads...)
-	return t
-}
-
-func (t table) row(cells ...string) {
-	for i, cell := range cells {
-		cells[i] = cmp.Or(report.OneLine(cell), "-")
-	}
-	fmt.Fprintln(t, strings.Join(cells, "\t"))
-}
 
 func short(digest string) string { return fmt.Sprintf("%.12s", digest) }
 
@@ -40,10 +22,10 @@ func instanceOf(m api.Member) string {
 // WriteFleet prints each member, and then how far each channel's release has come.
 func WriteFleet(w io.Writer, fleet api.Fleet) error {
 	if len(fleet.Members) > 0 {
-		t := newTable(w, "CLUSTER", "INSTANCE", "KIND", "CHANNEL", "REVISION", "KEY", "STATE", "LAST SEEN", "ERROR")
+		t := report.NewTable(w, "CLUSTER", "INSTANCE", "KIND", "CHANNEL", "REVISION", "KEY", "STATE", "LAST SEEN", "ERROR")
 		for _, m := range fleet.Members {
-			t.row(m.Cluster, instanceOf(m.Member), string(m.Kind), m.Channel, short(m.Revision), m.KeyID, string(m.Standing),
-				age(fleet.Time.Sub(m.LastSeen)), m.Error)
+			t.Row(m.Cluster, instanceOf(m.Member), string(m.Kind), m.Channel, short(m.Revision), m.KeyID, string(m.Standing),
+				report.Age(fleet.Time.Sub(m.LastSeen)), m.Error)
 		}
 		fmt.Fprintln(t)
 		if err := t.Flush(); err != nil {
@@ -84,18 +66,6 @@ func tally(members []api.FleetMember, channel string) string {
 	return text
 }
 
-func age(d time.Duration) string {
-	switch {
-	case d < 2*time.Minute:
-		return fmt.Sprintf("%ds ago", max(d, 0)/time.Second)
-	case d < 2*time.Hour:
-		return fmt.Sprintf("%dm ago", d/time.Minute)
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%dh ago", d/time.Hour)
-	}
-	return fmt.Sprintf("%dd ago", d/(24*time.Hour))
-}
-
 // Awaited names the first few things that are pending.
 func (p Progress) Awaited() string {
 	const named = 3
@@ -108,7 +78,7 @@ func (p Progress) Awaited() string {
 
 // WriteReleases prints releases that are newest first, and marks the one that each channel serves.
 func WriteReleases(w io.Writer, releases []api.Release) error {
-	t := newTable(w, "RELEASE", "TIME", "CLUSTER", "FORGE", "COMMIT", "KEY", "BY", "ORIGIN")
+	t := report.NewTable(w, "RELEASE", "TIME", "CLUSTER", "FORGE", "COMMIT", "KEY", "BY", "ORIGIN")
 	seen := map[string]bool{}
 	for _, r := range releases {
 		name, origin := r.String(), string(r.Origin)
@@ -121,16 +91,16 @@ func WriteReleases(w io.Writer, releases []api.Release) error {
 		if r.Reason != "" {
 			origin += ": " + r.Reason
 		}
-		t.row(name, r.Time.Format(time.RFC3339), short(r.Revisions.Cluster), short(r.Revisions.Forge), short(r.Commit), r.KeyID, r.Actor, origin)
+		t.Row(name, r.Time.Format(time.RFC3339), short(r.Revisions.Cluster), short(r.Revisions.Forge), short(r.Commit), r.KeyID, r.Actor, origin)
 	}
 	return t.Flush()
 }
 
 // WriteAudit prints entries of the audit trail.
 func WriteAudit(w io.Writer, entries []api.AuditEntry) error {
-	t := newTable(w, "ID", "TIME", "BY", "ACTION", "SUBJECT", "DETAIL")
+	t := report.NewTable(w, "ID", "TIME", "BY", "ACTION", "SUBJECT", "DETAIL")
 	for _, e := range entries {
-		t.row(fmt.Sprint(e.ID), e.Time.Format(time.RFC3339), e.Actor, e.Action, e.Subject, e.Detail)
+		t.Row(fmt.Sprint(e.ID), e.Time.Format(time.RFC3339), e.Actor, e.Action, e.Subject, e.Detail)
 	}
 	return t.Flush()
 }

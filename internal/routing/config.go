@@ -105,7 +105,7 @@ func Load(file string) (*Config, error) {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	if len(docs) != 1 {
-		return nil, diag.WithHint(fmt.Errorf("%s holds %d YAML documents", file, len(docs)), "write the routing file as one mapping; docs/denials.md has an example")
+		return nil, diag.WithHint(fmt.Errorf("%s holds %d YAML documents", file, len(docs)), "write the routing file as one mapping; docs/routing.md has an example")
 	}
 	c := Default()
 	c.dir = filepath.Dir(file)

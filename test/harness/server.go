@@ -35,10 +35,15 @@ type Server struct {
 // until it has a release. Without --anonymous-read among args, reading needs a [Server.Token].
 func StartServer(t testing.TB, policy string, args ...string) *Server {
 	t.Helper()
-	address := FreeAddr(t)
+	return StartServerWith(t, FreeAddr(t), policy, nil, args...)
+}
+
+// StartServerWith is [StartServer] on a given address, with NAME=value variables.
+func StartServerWith(t testing.TB, address, policy string, env []string, args ...string) *Server {
+	t.Helper()
 	s := &Server{URL: "http://" + address, Keys: NewKeys(t), Data: t.TempDir()}
 	s.Command = Remit(t, slices.Concat(
-		[]string{"serve", "--policy", policy, "--key", s.Keys.Private, "--data", s.Data, "--listen", address}, args)...)
+		[]string{"serve", "--policy", policy, "--key", s.Keys.Private, "--data", s.Data, "--listen", address}, args)...).With(env...)
 	s.Restart(t)
 	return s
 }

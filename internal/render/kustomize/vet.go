@@ -147,7 +147,8 @@ func (p *plan) resource(ctx context.Context, n *node, entry *string, children *[
 	if kind == tree.File {
 		n.resources = append(n.resources, name)
 		p.readYAML(name)
-	} else if kind == tree.Dir {
+	}
+	if kind == tree.Dir {
 		if child := p.include(ctx, n, written, name); child != nil {
 			*children = append(*children, child)
 		}

@@ -1,27 +1,89 @@
 // Package denials carries what agents report back to the people who can act on it.
 //
-// A report's events are stored before it is answered, and a second copy of one is dropped.
+// A report's events are stored before it is answered, and a second copy of one
+// is dropped. Intake turns them into one pending record for each violation.
+// The inquiry finds each record's cause, joins those of one object that share a
+// cause, and queues the news in the same transaction. It also finds the outcome,
+// once every cluster has shown that the denial is over.
 package denials
 
 import (
+	"context"
 	"errors"
+	"log/slog"
 	"net/http"
+	"time"
 
 	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/routing"
+	"github.com/remit/remit/server/internal/attribute"
 	"github.com/remit/remit/server/internal/httpapi"
 	"github.com/remit/remit/server/internal/store"
 )
 
 // Service takes reports and keeps the records of denials.
 type Service struct {
-	db *store.Store
+	db       *store.Store
+	config   *routing.Config
+	finder   *attribute.Finder
+	log      *slog.Logger
+	resolved *prometheus.HistogramVec
+	overflow prometheus.Counter
 }
 
 // New returns a service on the database.
-func New(db *store.Store) *Service { return &Service{db: db} }
+func New(db *store.Store, config *routing.Config, finder *attribute.Finder, log *slog.Logger, metrics prometheus.Registerer) *Service {
+	metrics.MustRegister(openDenials{db})
+	return &Service{
+		db: db, config: config, finder: finder, log: log,
+		resolved: promauto.With(metrics).NewHistogramVec(prometheus.HistogramOpts{
+			Name: "remit_denial_resolve_seconds", Help: "Time from a denial's first sighting to the evidence that it is over.",
+			Buckets: []float64{60, 300, 900, 3600, 4 * 3600, 24 * 3600, 7 * 24 * 3600, 30 * 24 * 3600},
+		}, []string{"team", "severity", "outcome"}),
+		overflow: promauto.With(metrics).NewCounter(prometheus.CounterOpts{
+			Name: "remit_denials_dropped_total", Help: "Violations not recorded because their cluster had too many open records.",
+		}),
+	}
+}
+
+// Workers returns the service's background work.
+func (s *Service) Workers() []func(context.Context, *slog.Logger) {
+	return []func(context.Context, *slog.Logger){
+		func(ctx context.Context, log *slog.Logger) {
+			s.db.Watch(ctx, log, store.TopicEvents, 2*time.Second, s.takeEvents)
+		},
+		func(ctx context.Context, log *slog.Logger) {
+			s.db.RunLanes(ctx, log, store.Lanes{Topic: store.TopicDenials, Width: 4, Due: s.db.RecordLanes, Work: s.inquire})
+		},
+		func(ctx context.Context, log *slog.Logger) { s.db.Watch(ctx, log, "pruning", time.Hour, s.prune) },
+	}
+}
+
+// eventMemory is how long a second copy of an event is recognised.
+const eventMemory = 48 * time.Hour
+
+func (s *Service) prune(ctx context.Context) error {
+	return s.update(ctx, func(tx *store.Tx) error {
+		if err := tx.PruneEvents(ctx, time.Now().Add(-eventMemory)); err != nil {
+			return err
+		}
+		return tx.PruneDenials(ctx, time.Now().Add(-time.Duration(s.config.Retention)))
+	})
+}
+
+func (s *Service) update(ctx context.Context, change func(tx *store.Tx) error) error {
+	return s.db.Update(ctx, func(tx *store.Tx) error {
+		if err := tx.LockDenials(ctx); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+}
 
 // Routes returns the route that agents report to, and those that show denials.
 func (s *Service) Routes() []httpapi.Route {

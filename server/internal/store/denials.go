@@ -22,6 +22,8 @@ type Record struct {
 	Attempts int
 	// Lane groups the records that are looked into one at a time.
 	Lane string
+	// Told is what its channels last heard it to be: pending, a severity, or resolved.
+	Told string
 }
 
 // Tag is something that a denial can be found by.
@@ -48,10 +50,7 @@ func tagsOf(d api.Denial) map[Tag]bool {
 	if d.Object.Kind == "Namespace" {
 		tags[Tag{"namespace", d.Object.Name}] = true
 	}
-	if len(d.Teams) == 0 {
-		tags[Tag{"team", api.NoTeam}] = true
-	}
-	for name, values := range map[string][]string{"team": d.Teams, "rule": d.Rules(), "cluster": d.Clusters()} {
+	for name, values := range map[string][]string{"team": d.TeamLabels(), "rule": d.Rules(), "cluster": d.Clusters()} {
 		for _, value := range values {
 			tags[Tag{name, value}] = true
 		}
@@ -72,14 +71,14 @@ func tagsOf(d api.Denial) map[Tag]bool {
 	return tags
 }
 
-const recordFields = `body, due, attempts, lane`
+const recordFields = `body, due, attempts, lane, told`
 
 func (q Queries) records(ctx context.Context, where string, args ...any) ([]Record, error) {
 	return selectAll(ctx, q, recordColumns, `SELECT `+recordFields+` FROM denials WHERE `+where, args...)
 }
 
 func recordColumns(r *Record) []any {
-	return []any{jsonColumn{&r.Denial}, timeColumn{&r.Due}, &r.Attempts, &r.Lane}
+	return []any{jsonColumn{&r.Denial}, timeColumn{&r.Due}, &r.Attempts, &r.Lane, &r.Told}
 }
 
 const tagged = `id IN (SELECT denial FROM denial_tags WHERE name = $%d AND value = $%d)`
@@ -109,10 +108,9 @@ func (q Queries) RecordLanes(ctx context.Context, now time.Time) ([]string, erro
 	return selectAll(ctx, q, only[string], `SELECT DISTINCT lane FROM denials WHERE due > 0 AND due <= $1`, now)
 }
 
-// NextRecord returns the record of a lane that is most urgent, if one is due. Refusals go first.
-func (q Queries) NextRecord(ctx context.Context, lane string, now time.Time) (Record, error) {
-	return selectOne(ctx, q, recordColumns, `SELECT `+recordFields+` FROM denials WHERE lane = $1 AND due > 0 AND due <= $2
-		ORDER BY severity <> $3, due, id LIMIT 1`, lane, now, api.SeverityRefused)
+// DueRecords returns the records of a lane that are due. Refusals go first.
+func (q Queries) DueRecords(ctx context.Context, lane string, now time.Time, limit int) ([]Record, error) {
+	return q.records(ctx, `lane = $1 AND due > 0 AND due <= $2 ORDER BY severity <> $3, opened, id LIMIT $4`, lane, now, api.SeverityRefused, limit)
 }
 
 // LockDenials must be taken by a transaction that changes records or the outbox.
@@ -125,9 +123,9 @@ func (tx *Tx) PutRecord(ctx context.Context, r Record) error {
 		lastNews = r.Resolution.Time
 	}
 	if _, err := tx.exec(ctx, `INSERT INTO denials (id, state, severity, cause, object, opened, last_news, `+recordFields+`)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT (id) DO UPDATE SET
-		state = $2, severity = $3, cause = $4, opened = $6, last_news = $7, body = $8, due = $9, attempts = $10, lane = $11`,
-		r.ID, r.State, r.Severity, r.Attribution.Cause, r.Object.String(), r.Opened, lastNews, jsonColumn{r.Denial}, r.Due, r.Attempts, r.Lane); err != nil {
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (id) DO UPDATE SET
+		state = $2, severity = $3, cause = $4, opened = $6, last_news = $7, body = $8, due = $9, attempts = $10, lane = $11, told = $12`,
+		r.ID, r.State, r.Severity, r.Attribution.Cause, r.Object.String(), r.Opened, lastNews, jsonColumn{r.Denial}, r.Due, r.Attempts, r.Lane, r.Told); err != nil {
 		return err
 	}
 	if err := tx.retag(ctx, r.Denial); err != nil || r.Due.IsZero() {
@@ -156,6 +154,17 @@ func (tx *Tx) retag(ctx context.Context, d api.Denial) error {
 func (tx *Tx) DeleteRecord(ctx context.Context, id string) error {
 	_, err := tx.exec(ctx, `DELETE FROM denials WHERE id = $1`, id)
 	return err
+}
+
+// PruneDenials removes the resolved records, and the states of units, of which nothing was heard since a time.
+func (tx *Tx) PruneDenials(ctx context.Context, before time.Time) error {
+	if _, err := tx.exec(ctx, `DELETE FROM units WHERE updated < $1`, before); err != nil {
+		return err
+	}
+	if _, err := tx.exec(ctx, `DELETE FROM denials WHERE state = $1 AND last_news < $2`, api.DenialResolved, before); err != nil {
+		return err
+	}
+	return tx.dropEmptyDeliveries(ctx)
 }
 
 // Denials returns the newest denials that match a filter, without their timelines.

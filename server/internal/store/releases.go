@@ -35,6 +35,12 @@ func (q Queries) Releases(ctx context.Context, channel string, limit int) ([]api
 		`SELECT `+releaseFields+` FROM releases WHERE $1 IN (channel, '') ORDER BY sequence DESC, channel LIMIT $2`, channel, limit)
 }
 
+// ReleasesUpTo returns a release and those before it in its channel, newest first.
+func (q Queries) ReleasesUpTo(ctx context.Context, id api.ReleaseID, limit int) ([]api.Release, error) {
+	return selectAll(ctx, q, releaseColumns,
+		`SELECT `+releaseFields+` FROM releases WHERE channel = $1 AND sequence <= $2 ORDER BY sequence DESC LIMIT $3`, id.Channel, id.Sequence, limit)
+}
+
 // Release returns one release.
 func (q Queries) Release(ctx context.Context, id api.ReleaseID) (api.Release, error) {
 	return selectOne(ctx, q, releaseColumns, `SELECT `+releaseFields+` FROM releases WHERE channel = $1 AND sequence = $2`, id.Channel, id.Sequence)

@@ -34,6 +34,7 @@ CREATE TABLE denials (
     lane      TEXT   NOT NULL,
     due       BIGINT NOT NULL,
     attempts  BIGINT NOT NULL,
+    told      TEXT   NOT NULL,
     body      TEXT   NOT NULL
 );
 CREATE INDEX denials_listed ON denials (state, opened);
@@ -59,10 +60,10 @@ CREATE TABLE outbox (
     due      BIGINT NOT NULL,
     attempts BIGINT NOT NULL,
     error    TEXT   NOT NULL,
-    notice   TEXT   NOT NULL,
+    address  TEXT   NOT NULL,
     payload  TEXT   NOT NULL
 );
-CREATE INDEX outbox_lane ON outbox (lane, due);
+CREATE INDEX outbox_lane ON outbox (lane, serial);
 
 CREATE TABLE outbox_denials (
     delivery TEXT NOT NULL REFERENCES outbox (id) ON DELETE CASCADE,
@@ -70,9 +71,3 @@ CREATE TABLE outbox_denials (
     PRIMARY KEY (delivery, denial)
 );
 CREATE INDEX outbox_denials_denial ON outbox_denials (denial);
-
-CREATE TABLE leases (
-    name    TEXT   PRIMARY KEY,
-    holder  TEXT   NOT NULL,
-    expires BIGINT NOT NULL
-);

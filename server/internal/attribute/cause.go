@@ -1,0 +1,177 @@
+package attribute
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/forge"
+	"github.com/remit/remit/internal/routing"
+)
+
+// Answer is what a search found for one violation.
+type Answer struct {
+	api.Attribution
+	Location *api.Location
+	Teams    []string
+}
+
+// trail is the search for one violation of an object that was found in git.
+type trail struct {
+	*history
+	api.Sighting
+	object *placed
+	answer *Answer
+}
+
+// Cause looks for the cause of a sighting's first violation. After an error, the
+// answer still has the teams that the routes give, and trying again may help.
+func (q *Inquiry) Cause(ctx context.Context, object bundles.ObjectRef, deniedBy string, s api.Sighting) (Answer, error) {
+	var answer Answer
+	err := q.cause(ctx, object, deniedBy, s, &answer)
+	if errors.Is(err, errStray) {
+		answer.Cause, answer.Explanation, err = api.CauseUnknown, fmt.Sprintf("The cluster's %v.", err), nil
+	}
+	subject := routing.Subject{Owners: answer.Owners, Namespace: object.Namespace, Cluster: s.Cluster}
+	if object.Kind == "Namespace" {
+		subject.Namespace = object.Name
+	}
+	if r := q.byID[answer.Repository]; r != nil {
+		subject.Repository = r.place.Repo
+	}
+	if sources := q.sources(s.Unit); answer.Location != nil {
+		subject.File = answer.Location.File
+	} else if len(sources) > 0 {
+		subject.Repository, subject.File = sources[0].repository.place.Repo, sources[0].Path
+	}
+	answer.Teams = q.config.TeamsOf(subject)
+	return answer, err
+}
+
+func (q *Inquiry) cause(ctx context.Context, object bundles.ObjectRef, deniedBy string, s api.Sighting, answer *Answer) error {
+	enforced, err := q.policy(ctx, s.Policy)
+	if err != nil {
+		return err
+	}
+	t, err := q.pickUp(ctx, object, s, enforced, answer)
+	if err != nil {
+		return err
+	}
+	switch {
+	case s.Kind == api.SightingDirect && t != nil:
+		answer.bypass(s, "The write came straight to the API server, and git does not ask for it.")
+		_, answer.Owners, err = t.locate(ctx, t.object, nil)
+		return err
+	case s.Kind == api.SightingDirect:
+		answer.bypass(s, "The write came straight to the API server.")
+		return nil
+	case t == nil:
+		return q.withoutObject(ctx, s, enforced, answer)
+	case deniedBy != api.DeniedByRemit || enforced.bundle == nil:
+		return t.byChanges(ctx, deniedBy)
+	}
+	return t.byRule(ctx)
+}
+
+// pickUp finds the object in the first of the unit's repositories that has it. It returns nil if none does.
+func (q *Inquiry) pickUp(ctx context.Context, object bundles.ObjectRef, s api.Sighting, enforced policy, answer *Answer) (*trail, error) {
+	for _, from := range q.sources(s.Unit) {
+		h, err := q.history(ctx, from, enforced)
+		if err != nil {
+			return nil, err
+		}
+		tip, err := h.at(ctx, 0)
+		if err != nil {
+			return nil, err
+		}
+		if found := tip.find(object, s.Cluster, s.Unit, from); found != nil {
+			answer.Repository, answer.Branch = from.repository.id, h.branch
+			return &trail{history: h, Sighting: s, object: found, answer: answer}, nil
+		}
+	}
+	return nil, nil
+}
+
+func (a *Answer) bypass(s api.Sighting, explanation string) {
+	a.Cause, a.Explanation = api.CauseBypass, explanation
+	if byHand(s) {
+		a.Writer = s.Requester.Username
+	}
+}
+
+func byHand(s api.Sighting) bool {
+	return s.Requester.Class == api.RequesterPerson || s.Requester.Class == api.RequesterService
+}
+
+// withoutObject says what can be said of an object that no known repository renders.
+func (q *Inquiry) withoutObject(ctx context.Context, s api.Sighting, enforced policy, answer *Answer) error {
+	answer.Cause = api.CauseUnknown
+	switch {
+	case s.Unit == nil && s.Requester.Class == api.RequesterReconciler:
+		answer.Explanation = "A reconciler wrote it, from a unit that the agent cannot see."
+		return nil
+	case s.Unit == nil:
+		answer.bypass(s, "No Flux or Argo CD unit manages the object.")
+		return nil
+	case len(q.sources(s.Unit)) == 0:
+		answer.Explanation = fmt.Sprintf("%s names no commit of a repository in the server's routing file.", s.Unit)
+		return nil
+	}
+	answer.Explanation = fmt.Sprintf("The server cannot render the object from git. Its chart or base may be outside the routing file's render list, or %s may make it in a way that Remit does not follow.", s.Unit)
+	t, err := q.pickUp(ctx, bundles.ObjectRef{Kind: s.Unit.Kind, Namespace: s.Unit.Namespace, Name: s.Unit.Name}, s, enforced, answer)
+	if t == nil {
+		return err
+	}
+	if err := t.place(ctx, nil); err != nil {
+		return err
+	}
+	n, err := t.unchangedFor(ctx, len(t.commits), nil)
+	if err != nil {
+		return err
+	}
+	return t.suspect(ctx, answer.Explanation+" The commit named is the last to change that unit.", n-1)
+}
+
+func (t *trail) place(ctx context.Context, path []string) (err error) {
+	t.answer.Location, t.answer.Owners, err = t.locate(ctx, t.object, path)
+	return err
+}
+
+// applied gives the place of the last commit that went through, or -1 if that says nothing about this sighting.
+func (t *trail) applied() int {
+	if t.Kind != api.SightingApply || t.source.unit != t.Sighting.Unit {
+		return -1
+	}
+	return t.index(t.source.Applied.Commit)
+}
+
+func (t *trail) blame(ctx context.Context, i int, explanation string) error {
+	l, err := t.landing(ctx, i)
+	if err != nil {
+		return err
+	}
+	t.answer.Cause, t.answer.Commit, t.answer.Revert, t.answer.Explanation = api.CausePullRequest, &l.Commit, l.revert, explanation
+	if l.Pull == nil {
+		t.answer.Cause = api.CauseDirectPush
+		t.answer.Explanation += " It was pushed to " + t.branch + " with no pull request."
+	}
+	return nil
+}
+
+const maxSuspects = 10
+
+func (t *trail) suspect(ctx context.Context, explanation string, places ...int) error {
+	t.answer.Cause, t.answer.Explanation = api.CauseUnknown, explanation
+	for _, i := range places[:min(len(places), maxSuspects)] {
+		l, err := t.landing(ctx, i)
+		if err != nil {
+			return err
+		}
+		t.answer.Suspects = append(t.answer.Suspects, l.Commit)
+	}
+	return nil
+}
+
+func (t *trail) short(i int) string { return forge.Short(t.commits[i]) }

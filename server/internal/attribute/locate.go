@@ -1,0 +1,63 @@
+package attribute
+
+import (
+	"context"
+	"strings"
+
+	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/codeowners"
+	"github.com/remit/remit/internal/report"
+	"github.com/remit/remit/internal/yamldoc"
+)
+
+const (
+	linesAround  = 4
+	maxLineBytes = 200
+)
+
+// locate gives the line that set a field of the object, and the owners of its file.
+func (h *history) locate(ctx context.Context, object *placed, path []string) (*api.Location, []string, error) {
+	at, commit := object.Locate(path...), h.commits[0]
+	if at.File == "" {
+		return nil, nil, nil
+	}
+	location := &api.Location{File: at.File, Line: at.Line, Commit: commit, URL: h.repository.place.FileURL(commit, at.File, at.Line)}
+	// Beside a chart's value, or a Secret's field, there may be a password.
+	if object.Value.Text("kind") != "Secret" && !object.fromChart() && at.Line > 0 {
+		if raw, err := h.git.ReadFile(ctx, commit, at.File); err == nil { // A remote base has no file here.
+			location.Lines = surrounding(raw, at.Line)
+		}
+	}
+	if h.git.owners[commit] == nil {
+		file, err := codeowners.AtCommit(ctx, codeowners.Dialect(h.repository.place.Kind), h.git.Repo, commit)
+		if err != nil {
+			file = &codeowners.File{} // The forge ignores a file that it cannot read, too.
+		}
+		h.git.owners[commit] = file
+	}
+	return location, h.git.owners[commit].Owners(at.File), ctx.Err()
+}
+
+func (p *placed) fromChart() bool {
+	return p.Value.Text("kind") == api.KindHelmRelease || p.Root != nil && p.Root.Unit.Kind == api.KindHelmRelease
+}
+
+// surrounding returns the lines around one, as far as they are in its YAML document.
+func surrounding(raw []byte, line int) (lines []api.SourceLine) {
+	text, err := yamldoc.Text(raw)
+	if err != nil {
+		return nil
+	}
+	all := strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
+	for n := max(1, line-linesAround); n <= min(len(all), line+linesAround); n++ {
+		switch divider := strings.HasPrefix(all[n-1], "---"); {
+		case divider && n > line:
+			return lines
+		case divider:
+			lines = nil
+		default:
+			lines = append(lines, api.SourceLine{Number: n, Text: report.Clip(report.Clean(strings.TrimRight(all[n-1], "\r")), maxLineBytes)})
+		}
+	}
+	return lines
+}

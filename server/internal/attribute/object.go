@@ -1,0 +1,161 @@
+package attribute
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/agent/workload"
+	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/render"
+)
+
+// placed is a rendered object, and what tells it from its namesakes in other clusters and overlays.
+type placed struct {
+	*render.Object
+	in      *snapshot
+	cluster *render.Cluster
+	key     objectKey
+}
+
+type objectKey struct{ cluster, root, namespace, name string }
+
+func newSnapshot(result *render.Result) *snapshot {
+	s := &snapshot{Result: result, objects: map[string][]*placed{}, inventories: map[*render.Cluster]*bundles.Inventory{}}
+	for _, cluster := range result.Clusters {
+		for _, o := range cluster.Objects {
+			ref := o.Value.Ref()
+			p := &placed{Object: o, in: s, cluster: cluster, key: objectKey{cluster.Name, o.File, ref.Namespace, ref.Name}}
+			if o.File == "" && o.Root != nil {
+				p.key.root = o.Root.Path
+			}
+			s.objects[ref.Kind] = append(s.objects[ref.Kind], p)
+		}
+	}
+	return s
+}
+
+func (s *snapshot) get(kind string, key objectKey) *placed {
+	if i := slices.IndexFunc(s.objects[kind], func(p *placed) bool { return p.key == key }); i >= 0 {
+		return s.objects[kind][i]
+	}
+	return nil
+}
+
+// find returns the definition that a cluster got from a unit, or nil if the repository shows none of the unit's.
+func (s *snapshot) find(ref bundles.ObjectRef, cluster string, unit *api.Unit, from source) (best *placed) {
+	most := 0
+	for _, p := range s.objects[ref.Kind] {
+		own := p.Value.Ref()
+		if own.Name != ref.Name || own.Namespace != ref.Namespace && own.Namespace != "" && ref.Namespace != "" ||
+			ref.APIVersion != "" && own.Group() != ref.Group() {
+			continue
+		}
+		if fit := p.fit(cluster, unit, from); fit > most {
+			best, most = p, fit
+		}
+	}
+	return best
+}
+
+// fit is 0 for an object that nothing ties to the unit, and higher the more does.
+func (p *placed) fit(cluster string, unit *api.Unit, from source) (fit int) {
+	under := func(name string) bool { return from.Path == "." || strings.HasPrefix(name+"/", from.Path+"/") }
+	// A chart on its own is rendered without the values that its HelmRelease gives it.
+	inPath := under(p.key.root) && from.unit.Kind != api.KindHelmRelease
+	for root := p.Root; root != nil; root = root.Parent {
+		inPath = inPath || root != p.Root && root.Path == from.Path
+	}
+	if inPath {
+		fit += 4
+	}
+	if r := p.Root; r != nil && r.Unit.Kind == unit.Kind && r.Unit.Name == unit.Name {
+		fit += 2
+	}
+	if fit > 0 && p.cluster.Name == cluster {
+		fit += 8
+	}
+	if fit > 0 && p.key.root == from.Path {
+		fit++
+	}
+	return fit
+}
+
+// form is an object at one commit.
+type form struct {
+	*placed // Nil if it was not there.
+	// hidden says that it may be missing only because its root could not be built.
+	hidden bool
+}
+
+// formAt finds the object at another commit. One that was renamed or moved is an object of the same kind
+// that has since gone, and that has its name or for which alike holds.
+func (h *history) formAt(ctx context.Context, i int, now *placed, alike func(*placed) bool) (form, error) {
+	s, err := h.at(ctx, i)
+	if err != nil {
+		return form{}, err
+	}
+	kind := now.Value.Text("kind")
+	if same := s.get(kind, now.key); same != nil {
+		return form{placed: same}, nil
+	}
+	gone := slices.DeleteFunc(slices.Clone(s.objects[kind]), func(p *placed) bool { return now.in.get(kind, p.key) != nil })
+	for _, fits := range []func(*placed) bool{
+		func(p *placed) bool { return p.key.name == now.key.name && p.key.cluster == now.key.cluster },
+		func(p *placed) bool { return p.key.name == now.key.name && p.key.namespace == now.key.namespace },
+		func(p *placed) bool { return p.key.cluster == now.key.cluster && alike(p) },
+	} {
+		if n := slices.IndexFunc(gone, fits); n >= 0 {
+			return form{placed: gone[n]}, nil
+		}
+	}
+	return form{hidden: slices.ContainsFunc(s.Failures, func(f render.Failure) bool {
+		return !slices.ContainsFunc(now.in.Failures, func(still render.Failure) bool { return still.File == f.File && still.Unit == f.Unit })
+	})}, nil
+}
+
+// judge gives what a bundle finds in the object and in the Pods that it would make, at any stage.
+func (p *placed) judge(ctx context.Context, bundle *bundles.Bundle, cluster string, now time.Time) (all bundles.Verdict) {
+	if p.in.inventories[p.cluster] == nil {
+		p.in.inventories[p.cluster] = p.cluster.Inventory()
+	}
+	ask := func(review bundles.Review, stage bundles.Stage, prefix []string) {
+		review.Inventory, review.Cluster, review.Now, review.Stage = p.in.inventories[p.cluster], cluster, now, stage
+		verdict := bundle.Review(ctx, review)
+		for _, f := range verdict.Findings {
+			if len(f.Path) > 0 {
+				f.Path = slices.Concat(prefix, f.Path)
+			}
+			all.Findings = append(all.Findings, f)
+		}
+		all.Exempted = append(all.Exempted, verdict.Exempted...)
+	}
+	for _, stage := range []bundles.Stage{bundles.StageAdmission, bundles.StageAudit} {
+		ask(p.Review(), stage, nil)
+	}
+	if pod, prefix, ok := bundles.PodTemplate(p.Value); ok {
+		ask(bundles.Review{Object: pod, Owners: []bundles.Object{p.Value}}, bundles.StageAdmission, prefix)
+	}
+	return all
+}
+
+// mark is the same for one violation in every form of an object, whatever the value and the order of its lists.
+func (p *placed) mark(f bundles.Finding) string {
+	return fmt.Sprintf("%q %q", f.Rule, workload.ByName(p.Value, f.Path))
+}
+
+// match picks the finding that a cluster reported as v.
+func match(findings []bundles.Finding, v api.Violation) (bundles.Finding, bool) {
+	for _, fits := range []func(bundles.Finding) bool{
+		func(f bundles.Finding) bool { return f.Rule == v.Rule && bundles.FieldName(f.Path) == v.Field },
+		func(f bundles.Finding) bool { return f.Rule == v.Rule },
+	} {
+		if i := slices.IndexFunc(findings, fits); i >= 0 {
+			return findings[i], true
+		}
+	}
+	return bundles.Finding{}, false
+}

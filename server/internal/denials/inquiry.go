@@ -1,0 +1,239 @@
+package denials
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/notice"
+	"github.com/remit/remit/internal/report"
+	"github.com/remit/remit/server/internal/attribute"
+	"github.com/remit/remit/server/internal/outbox"
+	"github.com/remit/remit/server/internal/store"
+)
+
+const (
+	// A round takes this many records, for this long, before it stores what it found and looks for more urgent ones.
+	roundRecords = 200
+	roundTime    = 30 * time.Second
+	searchTime   = 10 * time.Minute
+	// patience is how long a search may keep failing before the team is told without its result.
+	patience      = 10 * time.Minute
+	maxErrorBytes = 500
+)
+
+// result is what one search gave.
+type result struct {
+	record     store.Record // As it was when the search began.
+	answer     attribute.Answer
+	resolution api.Resolution
+	err        error
+}
+
+// inquire searches for the causes and outcomes that are due in one repository. They are
+// stored together, so that the denials of one commit leave in one message.
+func (s *Service) inquire(ctx context.Context, lane string) error {
+	return s.db.Exclusively(ctx, "inquiry/"+lane, func() error {
+		start := time.Now()
+		due, err := s.db.DueRecords(ctx, lane, start, roundRecords)
+		if err != nil {
+			return err
+		}
+		inquiry := s.finder.Begin()
+		var results []result
+		for _, r := range due {
+			if results = append(results, s.search(ctx, inquiry, r)); time.Since(start) > roundTime {
+				break
+			}
+		}
+		var resolved []api.Denial
+		if err := s.update(ctx, func(tx *store.Tx) (err error) {
+			resolved, err = s.file(ctx, tx, results)
+			return err
+		}); err != nil {
+			return err
+		}
+		for _, d := range resolved {
+			for _, team := range d.TeamLabels() {
+				s.resolved.WithLabelValues(team, string(d.Severity), string(d.Resolution.Outcome)).Observe(d.Resolution.Time.Sub(d.Opened).Seconds())
+			}
+		}
+		return nil
+	})
+}
+
+func (s *Service) search(ctx context.Context, inquiry *attribute.Inquiry, r store.Record) result {
+	ctx, cancel := context.WithTimeout(ctx, searchTime)
+	defer cancel()
+	found := result{record: r}
+	if r.Attribution.Cause != api.CausePending {
+		if over(r.Denial) {
+			found.resolution, found.err = inquiry.Outcome(ctx, r.Denial)
+		}
+		return found
+	}
+	seen := &found.record.Sightings[0]
+	if seen.Kind != api.SightingApply && !seen.Audited && seen.Ended == nil {
+		if seen.Unit, found.err = newestUnit(ctx, s.db.Queries, seen.Cluster, seen.Unit); found.err != nil {
+			return found
+		}
+	}
+	found.answer, found.err = inquiry.Cause(ctx, r.Object, r.DeniedBy, *seen)
+	return found
+}
+
+func (s *Service) file(ctx context.Context, tx *store.Tx, results []result) (resolved []api.Denial, err error) {
+	now := time.Now()
+	for _, found := range results {
+		r, err := tx.Record(ctx, found.record.ID)
+		if err != nil {
+			if err := ignoreAbsent(err); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		switch pending := r.Attribution.Cause == api.CausePending; {
+		case pending != (found.record.Attribution.Cause == api.CausePending) || r.State == api.DenialResolved:
+			continue // Another replica was quicker.
+		case pending:
+			err = s.fileCause(ctx, tx, r, found, now)
+		default:
+			if s.fileOutcome(&r, found, now) {
+				resolved = append(resolved, r.Denial)
+				err = outbox.Announce(ctx, tx, s.config, &r, now)
+			}
+			if err == nil {
+				err = tx.PutRecord(ctx, r)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return resolved, nil
+}
+
+func (s *Service) retry(r *store.Record, err error, now time.Time) {
+	if r.Attempts == 0 {
+		s.log.Warn("a search failed, and will be retried", "denial", r.ID, "error", err)
+	}
+	r.Attempts++
+	r.Due = now.Add(outbox.Backoff(r.Attempts))
+}
+
+func (s *Service) fileCause(ctx context.Context, tx *store.Tx, r store.Record, found result, now time.Time) error {
+	r.Teams = found.answer.Teams
+	settled := r.Opened.Add(time.Duration(s.config.Settle))
+	switch {
+	case found.err != nil:
+		s.retry(&r, found.err, now)
+		r.Attribution.Explanation = "The search has failed so far, and goes on: " + report.Clip(report.OneLine(found.err.Error()), maxErrorBytes)
+		if now.Sub(r.Opened) > patience {
+			if err := outbox.Announce(ctx, tx, s.config, &r, now); err != nil {
+				return err
+			}
+		}
+		return tx.PutRecord(ctx, r)
+	case r.Sightings[0].UnitState != found.record.Sightings[0].UnitState && r.Sightings[0].UnitState == api.UnitDenied:
+		return nil // The unit's status came during the search, which is due again.
+	case found.answer.Cause == api.CauseDirectPush && now.Before(settled):
+		r.Due = settled // The forge may not have recorded the merge yet.
+		return tx.PutRecord(ctx, r)
+	}
+	if r.Sightings[0].Kind != api.SightingApply {
+		r.Sightings[0].Unit = found.record.Sightings[0].Unit
+	}
+	r.Attribution, r.Violations[0].Location, r.Attempts = found.answer.Attribution, found.answer.Location, 0
+	r, quiet, err := join(ctx, tx, r, now)
+	if err != nil {
+		return err
+	}
+	if r.Due = (time.Time{}); over(r.Denial) {
+		r.Due = now
+	} else if err := s.announce(ctx, tx, &r, quiet, now); err != nil {
+		return err
+	}
+	return tx.PutRecord(ctx, r)
+}
+
+// announce queues the news of a record. A quiet change reaches the forge alone.
+func (s *Service) announce(ctx context.Context, tx *store.Tx, r *store.Record, quiet bool, now time.Time) error {
+	if quiet {
+		return outbox.UpdateForge(ctx, tx, r.Denial, now)
+	}
+	return outbox.Announce(ctx, tx, s.config, r, now)
+}
+
+func (s *Service) fileOutcome(r *store.Record, found result, now time.Time) (resolved bool) {
+	switch {
+	case !over(r.Denial):
+		r.Due = time.Time{}
+	case found.resolution.Outcome == "": // It ended during the round, and is due again.
+	case found.err != nil && now.Sub(found.resolution.Time) < patience:
+		s.retry(r, found.err, now)
+	default:
+		r.State, r.Resolution, r.Due, r.Attempts = api.DenialResolved, &found.resolution, time.Time{}, 0
+		r.Note(now, api.TimelineResolved, "", notice.Outcome(found.resolution))
+		return true
+	}
+	return false
+}
+
+// reopenWindow is how long after its end a record takes in new sightings of the same cause.
+const reopenWindow = 7 * 24 * time.Hour
+
+// join merges a record whose cause was just found into the object's earlier record of that cause, if there is one.
+// It is quiet if that only reopens a denial whose end was told: for a cluster that lags behind, or for a warning.
+func join(ctx context.Context, tx *store.Tx, r store.Record, now time.Time) (joined store.Record, quiet bool, err error) {
+	records, err := tx.RecordsOf(ctx, r.Object, now.Add(-reopenWindow))
+	i := slices.IndexFunc(records, func(other store.Record) bool { return other.ID != r.ID && causeOf(other.Denial) == causeOf(r.Denial) })
+	if err != nil || i < 0 {
+		r.Note(now, api.TimelineAttributed, "", notice.Cause(r.Attribution))
+		return r, false, err
+	}
+	into, seen := records[i], r.Sightings[0]
+	if into.State == api.DenialResolved {
+		quiet = seen.Kind == api.SightingStored || !slices.Contains(into.Clusters(), seen.Cluster)
+		into.State, into.Resolution = api.DenialOpen, nil
+	}
+	if r.Severity == api.SeverityRefused && into.Severity != r.Severity {
+		into.Severity, quiet = r.Severity, false
+	}
+	if !slices.ContainsFunc(into.Violations, func(v api.LocatedViolation) bool { return sameFault(v.Violation, r.Violations[0].Violation) }) {
+		into.Violations = append(into.Violations, r.Violations[0])
+	}
+	switch j := slices.IndexFunc(into.Sightings, func(s api.Sighting) bool { return s.Cluster == seen.Cluster && s.Kind == seen.Kind }); {
+	case j < 0:
+		into.Sightings = append(into.Sightings, seen)
+	case into.Sightings[j].Ended != nil:
+		into.Sightings[j] = seen
+	default:
+		into.Sightings[j].Violations = append(into.Sightings[j].Violations, seen.Violations...)
+		into.Sightings[j].LastSeen = later(into.Sightings[j].LastSeen, seen.LastSeen)
+	}
+	into.LastSeen = later(into.LastSeen, r.LastSeen)
+	into.Teams, into.Attribution.Owners = union(into.Teams, r.Teams), union(into.Attribution.Owners, r.Attribution.Owners)
+	for _, entry := range r.Timeline {
+		into.Note(entry.Time, entry.Kind, entry.Cluster, entry.Text)
+	}
+	return into, quiet, tx.DeleteRecord(ctx, r.ID)
+}
+
+// causeOf is the same for two records of one object that are one denial.
+func causeOf(d api.Denial) string {
+	a := d.Attribution
+	key := fmt.Sprintln(d.DeniedBy, a.Cause, a.Repository, a.Writer)
+	switch {
+	case a.Commit != nil:
+		key += a.Commit.ID
+	case a.Release != nil:
+		key += a.Release.Revision // A promotion gives the same content another name.
+	}
+	return key
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}

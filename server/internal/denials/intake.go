@@ -1,0 +1,230 @@
+package denials
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/server/internal/store"
+)
+
+const (
+	// MaxOpenWarnings is how many open records a cluster may have before its new warnings are
+	// dropped. Refusals have as much room again, so that warnings cannot crowd them out.
+	MaxOpenWarnings = 20_000
+	// intakeSlice is how long one transaction goes on taking events while other writers wait.
+	intakeSlice = 200 * time.Millisecond
+)
+
+// intake is the taking of one event.
+type intake struct {
+	*Service
+	tx *store.Tx
+	store.StoredEvent
+	now time.Time
+	// open counts the cluster's open records, from the first time that one is to be added.
+	open *int
+}
+
+func (s *Service) takeEvents(ctx context.Context) error {
+	for {
+		if _, err := s.db.NextEvent(ctx); err != nil {
+			return ignoreAbsent(err)
+		}
+		if err := s.update(ctx, func(tx *store.Tx) error {
+			for start := time.Now(); time.Since(start) < intakeSlice; {
+				event, err := tx.NextEvent(ctx)
+				if err != nil {
+					return ignoreAbsent(err)
+				}
+				if err := (&intake{Service: s, tx: tx, StoredEvent: event, now: time.Now()}).take(ctx); err != nil {
+					return err
+				}
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+}
+
+func ignoreAbsent(err error) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (in *intake) take(ctx context.Context) (err error) {
+	switch {
+	case in.Admission != nil:
+		err = in.admission(ctx, *in.Admission)
+	case in.Unit != nil:
+		err = in.unit(ctx, *in.Unit)
+	case in.Audit != nil:
+		err = in.audit(ctx, *in.Audit)
+	}
+	if err != nil {
+		return err
+	}
+	return in.tx.FinishEvent(ctx, in.StoredEvent)
+}
+
+func (in *intake) sighting(kind api.SightingKind, unit *api.Unit, violations []api.Violation) api.Sighting {
+	return api.Sighting{Cluster: in.Cluster, Kind: kind, Unit: unit, Violations: violations, Policy: in.Policy, FirstSeen: in.Time, LastSeen: in.Time}
+}
+
+func (in *intake) admission(ctx context.Context, e api.AdmissionEvent) error {
+	if e.Rehearsal() {
+		return nil
+	}
+	seen := in.sighting(api.SightingDirect, e.Unit, e.Violations)
+	seen.DenialID, seen.Requester = e.DenialID, e.Requester
+	switch class := e.Requester.Class; {
+	case !e.Denied:
+		seen.Kind = api.SightingStored
+	case class == api.RequesterReconciler:
+		seen.Kind = api.SightingApply
+	case class == api.RequesterController, class == api.RequesterService && e.Object != e.Workload:
+		seen.Kind = api.SightingController
+	}
+	if seen.Kind == api.SightingApply && e.Unit != nil {
+		last, err := in.tx.UnitEvent(ctx, in.Cluster, *e.Unit)
+		switch {
+		case ignoreAbsent(err) != nil:
+			return err
+		case err != nil || last.Time.Before(in.Time):
+		case endsDenials(last.Unit.State):
+			return nil // Another replica has already reported that it is over.
+		case last.Unit.State == api.UnitDenied:
+			describeRefusal(&seen, *last.Unit)
+		}
+	}
+	return in.see(ctx, cmp.Or(e.Workload, e.Object), api.DeniedByRemit, seen)
+}
+
+// see files each of a sighting's violations under the record that has it, or under a new one.
+func (in *intake) see(ctx context.Context, object bundles.ObjectRef, deniedBy string, seen api.Sighting) error {
+	records, err := in.tx.RecordsOf(ctx, object, seen.LastSeen)
+	if err != nil {
+		return err
+	}
+	changed := map[int]bool{}
+	for _, v := range seen.Violations {
+		i, known := holder(records, deniedBy, seen, v)
+		if known != nil && known.Ended != nil {
+			continue // The event is older than the evidence.
+		}
+		if known != nil {
+			in.repeat(&records[i], known, seen, v)
+		} else if room, err := in.makeRoom(ctx, seen.Kind); room {
+			i, records = len(records), append(records, in.newRecord(object, deniedBy, seen, v))
+		} else if err != nil {
+			return err
+		} else {
+			continue
+		}
+		changed[i] = true
+	}
+	for i := range changed {
+		if err := in.tx.PutRecord(ctx, records[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func sameFault(a, b api.Violation) bool { return a.Rule == b.Rule && a.Field == b.Field }
+
+// holder finds the sighting that already tells of a violation: an open one, or one that ended after this was seen.
+func holder(records []store.Record, deniedBy string, seen api.Sighting, v api.Violation) (int, *api.Sighting) {
+	for i := range records {
+		for j := range records[i].Sightings {
+			s := &records[i].Sightings[j]
+			otherWriter := s.Kind == api.SightingDirect && s.Requester != seen.Requester
+			if records[i].DeniedBy == deniedBy && s.Cluster == seen.Cluster && s.Kind == seen.Kind && !otherWriter &&
+				(s.Ended == nil || !s.Ended.Time.Before(seen.LastSeen)) &&
+				slices.ContainsFunc(s.Violations, func(had api.Violation) bool { return sameFault(had, v) }) {
+				return i, s
+			}
+		}
+	}
+	return 0, nil
+}
+
+func (in *intake) repeat(r *store.Record, s *api.Sighting, seen api.Sighting, v api.Violation) {
+	s.Audited, s.Requester = s.Audited || seen.Audited, cmp.Or(s.Requester, seen.Requester)
+	if i := slices.IndexFunc(s.Violations, func(had api.Violation) bool { return sameFault(had, v) }); len(s.Violations[i].Path) == 0 {
+		s.Violations[i].Path = v.Path // A reconciler's status has only the field's name.
+	}
+	if seen.UnitState == api.UnitDenied && (s.UnitState == "" || !seen.LastSeen.Before(s.LastSeen)) {
+		s.Unit, s.UnitState, s.Effect, s.Applied, s.HeldBack = seen.Unit, seen.UnitState, seen.Effect, seen.Applied, seen.HeldBack
+		in.hasten(r)
+	}
+	if seen.LastSeen.After(s.LastSeen) {
+		s.LastSeen, s.DenialID = seen.LastSeen, cmp.Or(seen.DenialID, s.DenialID)
+		r.LastSeen = later(r.LastSeen, seen.LastSeen)
+	}
+}
+
+// hasten starts the search for a record that was waiting for its unit's status.
+func (in *intake) hasten(r *store.Record) {
+	if r.Attribution.Cause == api.CausePending && r.Attempts == 0 {
+		r.Due, r.Lane = in.now, in.finder.Lane(r.Sightings[0].Unit)
+	}
+}
+
+func (in *intake) makeRoom(ctx context.Context, kind api.SightingKind) (bool, error) {
+	if in.open == nil {
+		count, err := in.tx.CountTagged(ctx, store.TagOpenIn(in.Cluster))
+		if err != nil {
+			return false, err
+		}
+		in.open = &count
+	}
+	if *in.open >= 2*MaxOpenWarnings || *in.open >= MaxOpenWarnings && kind == api.SightingStored {
+		in.overflow.Inc()
+		return false, nil
+	}
+	*in.open++
+	return true, nil
+}
+
+var firstSights = map[api.SightingKind]string{
+	api.SightingApply:      "The reconciler's write was refused",
+	api.SightingController: "What the workload makes was refused",
+	api.SightingDirect:     "A direct write was refused",
+	api.SightingStored:     "The cluster holds the object, with a finding",
+}
+
+func (in *intake) newRecord(object bundles.ObjectRef, deniedBy string, seen api.Sighting, v api.Violation) store.Record {
+	seen.Violations = []api.Violation{v}
+	r := store.Record{Due: in.now, Lane: in.finder.Lane(seen.Unit), Denial: api.Denial{
+		ID: strings.ToLower(rand.Text()[:12]), State: api.DenialOpen, Severity: api.SeverityRefused, DeniedBy: deniedBy, Object: object,
+		Violations: []api.LocatedViolation{{Violation: v}}, Sightings: []api.Sighting{seen},
+		Attribution: api.Attribution{Cause: api.CausePending}, Opened: seen.FirstSeen, LastSeen: seen.LastSeen,
+	}}
+	if seen.Kind == api.SightingStored {
+		r.Severity = api.SeverityWarning
+	}
+	// Until the reconciler writes its status, the unit still names the revision before.
+	if seen.Unit != nil && seen.UnitState == "" && (seen.Kind == api.SightingApply || !seen.Audited) {
+		r.Due = in.now.Add(time.Duration(in.config.Settle))
+	}
+	r.Note(seen.FirstSeen, api.TimelineSeen, seen.Cluster, fmt.Sprintf("%s, by rule %s.", firstSights[seen.Kind], v.Rule))
+	return r
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

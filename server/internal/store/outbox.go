@@ -1,0 +1,97 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"time"
+)
+
+// TopicOutbox changes when there is something new to deliver.
+const TopicOutbox Topic = "outbox"
+
+// Address is a channel, a pull request or a commit.
+type Address struct {
+	Channel    string `json:"channel,omitempty"`
+	Repository string `json:"repository,omitempty"`
+	Pull       int    `json:"pull,omitempty"`
+	Commit     string `json:"commit,omitempty"`
+}
+
+// Delivery is a row of the outbox: news of some denials for one address.
+type Delivery struct {
+	ID string
+	// Lane is the same for all deliveries to one address, which leave in order.
+	Lane    string
+	Target  string // The address in words.
+	Address Address
+	// Batch is shared by the news that may go in one delivery, until its first attempt.
+	Batch    string
+	Due      time.Time
+	Attempts int
+	Error    string
+	// Payload is what the first attempt sent, so that a repeat is the same.
+	Payload string
+}
+
+// Enqueue adds a denial to the delivery of that lane and batch which has not been tried yet, or to a new one.
+// It takes the denial out of the lane's other untried deliveries, since each tells its state at the time of sending.
+func (tx *Tx) Enqueue(ctx context.Context, d Delivery, denial string, now time.Time) error {
+	id, err := selectOne(ctx, tx.Queries, only[string], `SELECT id FROM outbox WHERE lane = $1 AND batch = $2 AND attempts = 0`, d.Lane, d.Batch)
+	if errors.Is(err, ErrNotFound) {
+		id = strings.ToLower(rand.Text())
+		_, err = tx.exec(ctx, `INSERT INTO outbox (id, lane, target, address, batch, created, due, attempts, error, payload)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '', '')`, id, d.Lane, d.Target, jsonColumn{d.Address}, d.Batch, now, d.Due)
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := tx.exec(ctx, `DELETE FROM outbox_denials WHERE denial = $1 AND delivery IN (SELECT id FROM outbox WHERE lane = $2 AND attempts = 0)`, denial, d.Lane); err != nil {
+		return err
+	}
+	if _, err := tx.exec(ctx, `INSERT INTO outbox_denials (delivery, denial) VALUES ($1, $2)`, id, denial); err != nil {
+		return err
+	}
+	return tx.notify(ctx, TopicOutbox)
+}
+
+func (tx *Tx) dropEmptyDeliveries(ctx context.Context) error {
+	_, err := tx.exec(ctx, `DELETE FROM outbox WHERE id NOT IN (SELECT delivery FROM outbox_denials)`)
+	return err
+}
+
+// OutboxLanes lists the lanes in which a delivery is due and none is waiting for its next attempt.
+func (q Queries) OutboxLanes(ctx context.Context, now time.Time) ([]string, error) {
+	return selectAll(ctx, q, only[string], `SELECT lane FROM outbox GROUP BY lane
+		HAVING MIN(due) <= $1 AND MAX(CASE WHEN attempts > 0 THEN due ELSE 0 END) <= $1`, now)
+}
+
+// NextDelivery returns the delivery whose turn it is in a lane. One that has been tried holds up the rest.
+func (q Queries) NextDelivery(ctx context.Context, lane string, now time.Time) (Delivery, error) {
+	d, err := selectOne(ctx, q, func(d *Delivery) []any {
+		return []any{&d.ID, &d.Lane, &d.Target, jsonColumn{&d.Address}, &d.Batch, timeColumn{&d.Due}, &d.Attempts, &d.Error, &d.Payload}
+	}, `SELECT id, lane, target, address, batch, due, attempts, error, payload FROM outbox
+		WHERE lane = $1 AND (attempts > 0 OR due <= $2) ORDER BY attempts = 0, serial LIMIT 1`, lane, now)
+	if err == nil && d.Due.After(now) {
+		return Delivery{}, ErrNotFound
+	}
+	return d, err
+}
+
+// RecordsIn returns the records that a delivery tells of, oldest first.
+func (q Queries) RecordsIn(ctx context.Context, delivery string) ([]Record, error) {
+	return q.records(ctx, `id IN (SELECT denial FROM outbox_denials WHERE delivery = $1) ORDER BY opened, id`, delivery)
+}
+
+// Reschedule stores what has changed about a delivery's attempts.
+func (tx *Tx) Reschedule(ctx context.Context, d Delivery) error {
+	_, err := tx.exec(ctx, `UPDATE outbox SET due = $2, attempts = $3, error = $4, payload = $5 WHERE id = $1`, d.ID, d.Due, d.Attempts, d.Error, d.Payload)
+	return err
+}
+
+// DeleteDelivery takes a delivery out of the outbox.
+func (tx *Tx) DeleteDelivery(ctx context.Context, id string) error {
+	_, err := tx.exec(ctx, `DELETE FROM outbox WHERE id = $1`, id)
+	return err
+}
