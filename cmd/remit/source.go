@@ -116,6 +116,11 @@ func (f *sourceFlags) loadGates(cmd *cobra.Command, gates ...bundles.Gate) ([]*b
 	if err != nil {
 		return nil, err
 	}
+	return loadFrom(cmd, from, gates...)
+}
+
+// loadFrom prints the problems of a policy folder that fails the lint.
+func loadFrom(cmd *cobra.Command, from *source.Source, gates ...bundles.Gate) ([]*bundles.Bundle, error) {
 	loaded, err := from.Load(cmd.Context(), gates...)
 	if lint, ok := errors.AsType[*source.LintError](err); ok {
 		fmt.Fprint(cmd.ErrOrStderr(), report.Problems(lint.Dir, lint.Problems))

@@ -31,6 +31,8 @@ type Item struct {
 	Locate func(path []string) diag.Position
 	// Scrub, if set, takes the object's secrets out of a rule's message and fix.
 	Scrub func(text string) string
+	// Hypothetical keeps the object out of the inventory. Such an item may have no object, and is then passed over.
+	Hypothetical bool
 }
 
 // Set is the objects of one cluster.
@@ -40,6 +42,8 @@ type Set struct {
 	Items         []Item
 	// Context holds objects that rules see in the inventory, but that are not judged.
 	Context []bundles.Object
+	// Judged, if set, is called after each item, and never concurrently.
+	Judged func()
 }
 
 // Items makes items of what was read from files.
@@ -74,12 +78,20 @@ func Verdicts(ctx context.Context, bundle *bundles.Bundle, set Set, now time.Tim
 	verdicts := make([]bundles.Verdict, len(set.Items))
 	var next atomic.Int64
 	var workers sync.WaitGroup
+	var telling sync.Mutex
 	for range min(runtime.GOMAXPROCS(0), len(set.Items)) {
 		workers.Go(func() {
 			for i := int(next.Add(1)) - 1; i < len(set.Items) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
 				review := set.Items[i].Review
 				review.Inventory, review.Cluster, review.Now = inventory, set.Cluster, now
-				verdicts[i] = bundle.Review(ctx, review)
+				if review.Object != nil || !set.Items[i].Hypothetical {
+					verdicts[i] = bundle.Review(ctx, review)
+				}
+				if set.Judged != nil {
+					telling.Lock()
+					set.Judged()
+					telling.Unlock()
+				}
 			}
 		})
 	}
@@ -142,7 +154,7 @@ func (s Set) inventory(rules []bundles.Rule) *bundles.Inventory {
 		put(o)
 	}
 	for _, item := range s.Items {
-		if r := item.Review; r.SubResource == "" && r.Operation != "CONNECT" && r.Operation != "DELETE" {
+		if r := item.Review; !item.Hypothetical && r.SubResource == "" && r.Operation != "CONNECT" && r.Operation != "DELETE" {
 			put(r.Object)
 		}
 	}

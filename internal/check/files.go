@@ -48,9 +48,9 @@ func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Opt
 	return result, nil
 }
 
-// knownCluster refuses a name that the policy does not define, since a
+// KnownCluster refuses a name that the policy does not define, since a
 // misspelt one would switch off the rules that are scoped to the real one.
-func knownCluster(settings bundles.Settings, name string) error {
+func KnownCluster(settings bundles.Settings, name string) error {
 	var names []string
 	for _, cluster := range settings.Clusters {
 		if cluster.Name == name {

@@ -26,7 +26,7 @@ type Input struct {
 
 // Load renders the folders among paths, and reads the rest as plain files.
 func Load(ctx context.Context, settings bundles.Settings, paths []string, opts Options) (*Input, error) {
-	if err := knownCluster(settings, opts.Cluster); err != nil {
+	if err := KnownCluster(settings, opts.Cluster); err != nil {
 		return nil, err
 	}
 	var files, folders []string

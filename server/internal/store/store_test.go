@@ -3,6 +3,7 @@ package store_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"testing"
@@ -38,7 +39,7 @@ func TestAReleaseIsWholeOrAbsentAndNeverGoesBack(t *testing.T) {
 	db = open()
 	heads, err1 := db.Heads(ctx)
 	archives, err2 := db.Archives(ctx, heads[0].ReleaseID)
-	trail, err3 := db.Audit(ctx, 0, 10)
+	trail, err3 := db.Audit(ctx, math.MaxInt64, 10)
 	check(t, errors.Join(err1, err2, err3))
 	if got := fmt.Sprint(heads[0].ReleaseID, archives, len(trail), trail[0].Actor); got != "stable/5 {[0 255] [1]} 1token:ci" {
 		t.Errorf("got %s", got)

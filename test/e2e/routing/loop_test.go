@@ -45,8 +45,9 @@ func expectBlame(t *testing.T, d api.Denial, pull stage.Pull, author, place stri
 
 type loop struct {
 	*stage.Stage
-	flux *harness.Cluster
-	apps *harness.Kustomization
+	whole *testing.T // Owns the processes, which outlive each subtest.
+	flux  *harness.Cluster
+	apps  *harness.Kustomization
 }
 
 func (l loop) tip(t *testing.T) string { return l.Work.Git(t, "rev-parse", "HEAD") }
@@ -59,7 +60,7 @@ func (l loop) reconcile(t *testing.T, wantCode int) {
 }
 
 func TestTheLoop(t *testing.T) {
-	l := loop{Stage: stage.Start(t, stage.Shop())}
+	l := loop{Stage: stage.Start(t, stage.Shop()), whole: t}
 	l.AddCluster(t)
 	l.Cluster.InstallArgoCRDs(t)
 	l.flux = l.Cluster.AsFlux(t)
@@ -72,6 +73,7 @@ func TestTheLoop(t *testing.T) {
 	t.Run("a refused Pod", l.refusedPod)
 	t.Run("Argo CD", l.argo)
 	t.Run("HelmRelease", l.helmRelease)
+	t.Run("the impact of a policy on the live cluster", l.impact)
 	t.Run("the pages", l.pages)
 }
 
@@ -94,7 +96,7 @@ func (l loop) threePulls(t *testing.T) {
 			l.Server.Kill()
 			l.reconcile(t, 1)
 			l.Chat.Down.Store(false)
-			l.Server.Restart(t)
+			l.Server.Restart(l.whole)
 		}
 	}
 	d := l.Await(t, object, api.DenialOpen, api.SeverityRefused)
@@ -283,4 +285,24 @@ spec:
 	})
 	expectBlame(t, l.Await(t, "Deployment search/crawler", api.DenialOpen, api.SeverityRefused), pull, "bob", file+":13")
 	one(t, "message", l.Chat.Messages("search", "search/crawler"))
+}
+
+// impact has a rule for Pods that the workloads' templates break, and that allows nothing that exists.
+func (l loop) impact(t *testing.T) {
+	candidate := t.TempDir()
+	harness.WriteFile(t, candidate+"/cluster/registry.rego", `# METADATA
+# title: Images come from the mirror
+# custom: {id: mirror, kinds: [Pod], fix: Use the mirror., admission: {allowExisting: false}}
+package remit.cluster.mirror
+
+violation contains {"msg": c.image, "path": ["spec", "containers", i, "image"]} if {
+	some i, c in input.review.object.spec.containers
+	input.review.object.metadata.namespace in {"shop", "search"}
+	not startswith(c.image, "mirror.example.com/")
+}
+`)
+	args := append([]string{"impact", candidate, "--kubeconfig", l.Cluster.Kubeconfig, "--cluster", "prod", "--fail-on", "pods"}, l.Server.Source()...)
+	holds(t, "remit impact", harness.Remit(t, args...).Expect(t, 1).Stdout,
+		"mirror: Deployment shop/api in prod, whose next Pod would be refused", "mirror search - 1 0 0 1", "mirror shop - 1 0 0 1",
+		"Newly allowed: namespace-network-policy: Namespace bare in prod", "The next Pod of 2 workloads would be refused.")
 }

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+)
+
+// progressBar draws on standard error if that is a terminal.
+func progressBar(cmd *cobra.Command, label string) func(done, total int) {
+	if file, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return drawProgress(file, label)
+	}
+	return func(int, int) {}
+}
+
+// drawProgress redraws one line for each percent, and wipes it at the end.
+func drawProgress(w io.Writer, label string) func(done, total int) {
+	const width, wipe = 25, "\r\x1b[K"
+	shown := -1
+	return func(done, total int) {
+		switch percent := 100 * done / total; {
+		case done == total:
+			fmt.Fprint(w, wipe)
+		case percent != shown:
+			shown = percent
+			fmt.Fprintf(w, "%s%s [%-*s] %d%%", wipe, label, width, strings.Repeat("=", percent*width/100), percent)
+		}
+	}
+}
