@@ -10,7 +10,7 @@ DEMO_TOOLS := gitea etcd kube-apiserver kube-controller-manager kubectl flux kus
 # Only packages with tagged tests, so that the others do not run a second time.
 E2E_PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' .)))
 
-.PHONY: build run demo bench test lint e2e tools dist clean help
+.PHONY: build run demo bench fuzz test lint e2e tools dist clean help
 
 build: ## Build bin/remit
 	@echo "building bin/remit (the first build takes a few minutes)"
@@ -44,6 +44,16 @@ lint: ## Lint the Go, the Rego and the workflow templates
 
 e2e: ## Run the tests against real programs, installing those that are missing
 	scripts/with-tools $(E2E_TOOLS) -- go test -tags e2e -count 1 -p 1 -timeout 60m $(TESTFLAGS) $(E2E_PACKAGES)
+
+FUZZTIME ?= 3m
+fuzz: ## Fuzz each reader of untrusted input for FUZZTIME
+	set -e; for package in $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Fuzz' .))); do \
+		go test -run '^$$' -fuzz . -fuzztime $(FUZZTIME) -fuzzminimizetime 5s $$package; done
+
+bench: build ## Measure Remit beside its peers; LIBRARY=DIR takes a gatekeeper-library checkout
+	@command -v gator >/dev/null || { echo "make bench needs gator: go install github.com/open-policy-agent/gatekeeper/v3/cmd/gator@v3.23.1" >&2; exit 2; }
+	@scripts/with-tools conftest -- go run ./test/bench -library '$(LIBRARY)' $(BENCHFLAGS)
+	@scripts/with-tools $(DEMO_TOOLS) -- go test -tags e2e -run '^$$' -bench . -benchtime 1x -timeout 60m ./test/bench
 
 tools: ## Install what lint and e2e need
 	scripts/with-tools $(LINT_TOOLS) $(E2E_TOOLS)

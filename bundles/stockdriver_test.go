@@ -1,39 +1,13 @@
 package bundles
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	templatesv1 "github.com/open-policy-agent/frameworks/constraint/pkg/apis/templates/v1"
-	"github.com/open-policy-agent/frameworks/constraint/pkg/client"
-	"github.com/open-policy-agent/frameworks/constraint/pkg/client/drivers/rego"
-	"github.com/open-policy-agent/frameworks/constraint/pkg/core/constraints"
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
+
+	"github.com/remit/remit/test/stockdriver"
 )
-
-// everyObject is a target for the constraint framework that applies each Constraint to every review.
-type everyObject struct{}
-
-func (everyObject) GetName() string { return "admission.k8s.gatekeeper.sh" }
-func (everyObject) MatchSchema() apiextensions.JSONSchemaProps {
-	return apiextensions.JSONSchemaProps{Type: "object"}
-}
-
-func (everyObject) ProcessData(data any) (bool, []string, any, error) {
-	o, ok := data.(Object)
-	return ok, o.Ref().inventoryPath(), map[string]any(o), nil
-}
-func (everyObject) HandleReview(review any) (bool, any, error)          { return true, review, nil }
-func (everyObject) ValidateConstraint(*unstructured.Unstructured) error { return nil }
-func (everyObject) Match(any) (bool, error)                             { return true, nil }
-func (everyObject) ToMatcher(*unstructured.Unstructured) (constraints.Matcher, error) {
-	return everyObject{}, nil
-}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -42,25 +16,13 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func stockClient(t *testing.T, source string) *client.Client {
+func stockClient(t *testing.T, source string) *stockdriver.Driver {
 	t.Helper()
-	stock := must(client.NewClient(client.Targets(everyObject{}), client.Driver(must(rego.New())), client.EnforcementPoints("gator.gatekeeper.sh")))
-	var later []Object
-	for name, f := range txtarFS(source) {
-		if !strings.HasSuffix(name, "/template.yaml") {
-			later = append(later, yamlObject(t, string(f.Data)))
-			continue
-		}
-		var versioned templatesv1.ConstraintTemplate
-		if err := yaml.Unmarshal(f.Data, &versioned); err != nil {
-			t.Fatal(err)
-		}
-		must(stock.AddTemplate(t.Context(), must(versioned.ToVersionless())))
+	var objects []map[string]any
+	for _, f := range txtarFS(source) {
+		objects = append(objects, yamlObject(t, string(f.Data)))
 	}
-	for _, c := range later {
-		must(stock.AddConstraint(t.Context(), &unstructured.Unstructured{Object: c}))
-	}
-	return stock
+	return must(stockdriver.New(t.Context(), objects))
 }
 
 func TestTemplatesAgreeWithTheStockDriver(t *testing.T) {
@@ -74,24 +36,23 @@ func TestTemplatesAgreeWithTheStockDriver(t *testing.T) {
 			review.OldObject = g.like(review.Object)
 		}
 		ref := review.Object.Ref()
-		var got, want []string
+		var got []string
 		for _, f := range b.Review(t.Context(), review).Findings {
 			got = append(got, f.Rule+": "+f.Message)
 			fired[f.Rule]++
 		}
-		for _, r := range must(stock.Review(t.Context(), map[string]any{
+		want := must(stock.Review(t.Context(), map[string]any{
 			"object": review.Object, "oldObject": review.OldObject, "operation": review.Operation, "name": ref.Name, "kind": map[string]any{"kind": ref.Kind},
-		})).Results() {
-			want = append(want, fmt.Sprintf("%s: %s", r.Constraint.GetName(), r.Msg))
-		}
+		}))
 		slices.Sort(got)
-		slices.Sort(want)
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Fatalf("review %d of %v (-stock +remit):\n%s", i, review.Object, diff)
 		}
 		if i%5 == 0 {
 			inventory.Put(review.Object)
-			must(stock.AddData(t.Context(), review.Object))
+			if err := stock.Put(t.Context(), ref.inventoryPath(), review.Object); err != nil {
+				t.Fatal(err)
+			}
 		}
 	}
 	if len(fired) != 5 {

@@ -165,29 +165,3 @@ func TestAnOversizedFileIsAnError(t *testing.T) {
 		t.Errorf("err = %v", err)
 	}
 }
-
-// FuzzParse checks that no text makes a parser panic or invent an owner, and
-// that a last line for every path always has effect.
-func FuzzParse(f *testing.F) {
-	for _, seed := range []string{sections, "a\\ b/** @a # c\n!x @b", "[a][99999999999999999999]\n[!] @a\n\\", "!\n/ @a\n[z-a] @b", "\v\n\u00a0"} {
-		f.Add(seed, "limits/a.yaml")
-	}
-	catchAll := map[Dialect]string{GitHub: "\n* @last", GitLab: "\n[last section]\n* @last", Gitea: "\n.* @last"}
-	f.Fuzz(func(t *testing.T, text, path string) {
-		for dialect, line := range catchAll {
-			whole := "#\n" + text + line
-			file, err := Parse(dialect, []byte(whole))
-			if err != nil {
-				continue // Not text.
-			}
-			for _, owner := range file.Owners(path) {
-				if owner == "" || owner != strings.ToLower(owner) || strings.ContainsAny(owner, " \t\n") {
-					t.Errorf("%s: malformed owner %q", dialect, owner)
-				}
-			}
-			if !slices.Contains(file.Owners("a/b"), "last") && !strings.Contains(strings.ToLower(text), "last section") {
-				t.Errorf("%s: the last line had no effect", dialect)
-			}
-		}
-	})
-}

@@ -63,6 +63,7 @@ func (r StatedRule) Details() []Detail {
 		{"template", r.Template},
 		{"kinds", r.kinds()},
 		{"admission", r.admission()},
+		{"existing", r.existing()},
 		{"parameters", pairs(r.Parameters)},
 		{"scope", selection(r.Scope)},
 	}
@@ -84,6 +85,13 @@ func (r StatedRule) kinds() string {
 		text += ", and the pod template of every workload"
 	}
 	return text
+}
+
+func (r StatedRule) existing() string {
+	if len(r.Admission.Kinds) == 0 || r.Admission.AllowExisting {
+		return ""
+	}
+	return "a violation that the stored object already has is refused too"
 }
 
 // admission is empty for a rule that admission applies as every other stage does.

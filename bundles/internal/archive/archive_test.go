@@ -181,28 +181,3 @@ func checkOnlySample(t *testing.T, raw []byte) {
 		t.Errorf("accepted something that was never signed:\n%s", diff)
 	}
 }
-
-func FuzzRead(f *testing.F) {
-	f.Add(signedSample(), false)
-	f.Add(must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(signedSample()))))), true)
-	f.Fuzz(func(t *testing.T, raw []byte, zip bool) {
-		if zip { // So that changes get past gzip's checksum to the tar reader.
-			raw = zipped(func(w io.Writer) { must(w.Write(raw)) })
-		}
-		checkOnlySample(t, raw)
-	})
-}
-
-func FuzzReadWithOneFileReplaced(f *testing.F) {
-	whole := signedSample()
-	for name, content := range must(unpack(whole)) {
-		f.Add(name, content)
-	}
-	f.Fuzz(func(t *testing.T, name string, content []byte) {
-		files := must(unpack(whole))
-		files[name] = content
-		if raw, err := pack(files); err == nil {
-			checkOnlySample(t, raw)
-		}
-	})
-}

@@ -36,7 +36,7 @@ func (t *trail) passesInGit(ctx context.Context) (err error) {
 	if t.Kind == api.SightingApply {
 		return t.byChanges(ctx, api.DeniedByRemit)
 	}
-	t.answer.Cause = api.CauseUnknown
+	t.answer.Cause, t.answer.PassesInGit = api.CauseUnknown, true
 	t.answer.Explanation = fmt.Sprintf("The object in git, at %s, passes the rule. The live one was changed in the cluster, or the rule depends on something that is only there.", t.short(0))
 	if byHand(t.Sighting) {
 		t.answer.bypass(t.Sighting, fmt.Sprintf("The object in git, at %s, passes the rule. It was changed straight in the cluster.", t.short(0)))

@@ -16,6 +16,8 @@ type Answer struct {
 	api.Attribution
 	Location *api.Location
 	Teams    []string
+	// PassesInGit says that the rule finds nothing in what the repository describes.
+	PassesInGit bool
 }
 
 // trail is the search for one violation of an object that was found in git.

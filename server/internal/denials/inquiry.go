@@ -138,6 +138,10 @@ func (s *Service) fileCause(ctx context.Context, tx *store.Tx, r store.Record, f
 		return tx.PutRecord(ctx, r)
 	case r.Sightings[0].UnitState != found.record.Sightings[0].UnitState && r.Sightings[0].UnitState == api.UnitDenied:
 		return nil // The unit's status came during the search, which is due again.
+	case found.answer.PassesInGit && r.Sightings[0].Kind == api.SightingController && r.LastSeen.Equal(r.Opened) && !over(r.Denial):
+		// A reconciler may apply a workload a moment before what its Pods need. Only a second report shows that it lasts.
+		r.Due, r.Attempts, r.Attribution.Explanation = time.Time{}, 0, "What git describes passes the rule, so this may have been brief. The search goes on if it is seen again."
+		return tx.PutRecord(ctx, r)
 	case found.answer.Cause == api.CauseDirectPush && now.Before(settled):
 		r.Due = settled // The forge may not have recorded the merge yet.
 		return tx.PutRecord(ctx, r)

@@ -165,16 +165,24 @@ func (in *intake) repeat(r *store.Record, s *api.Sighting, seen api.Sighting, v 
 		s.Violations[i].Path = v.Path // A reconciler's status has only the field's name.
 	}
 	if seen.UnitState == api.UnitDenied && (s.UnitState == "" || !seen.LastSeen.Before(s.LastSeen)) {
+		if s.UnitState == "" && r.Attribution.Cause == api.CauseUnknown && len(r.Sightings) == 1 {
+			// The status came too late for the first search, which had no revision to go by.
+			if r.Attribution = (api.Attribution{Cause: api.CausePending}); r.Told != "" {
+				r.Told = string(api.CausePending)
+			}
+		}
 		s.Unit, s.UnitState, s.Effect, s.Applied, s.HeldBack = seen.Unit, seen.UnitState, seen.Effect, seen.Applied, seen.HeldBack
 		in.hasten(r)
 	}
 	if seen.LastSeen.After(s.LastSeen) {
 		s.LastSeen, s.DenialID = seen.LastSeen, cmp.Or(seen.DenialID, s.DenialID)
-		r.LastSeen = later(r.LastSeen, seen.LastSeen)
+		if r.LastSeen = later(r.LastSeen, seen.LastSeen); r.Due.IsZero() {
+			in.hasten(r)
+		}
 	}
 }
 
-// hasten starts the search for a record that was waiting for its unit's status.
+// hasten starts the search for a record that was waiting for news.
 func (in *intake) hasten(r *store.Record) {
 	if r.Attribution.Cause == api.CausePending && r.Attempts == 0 {
 		r.Due, r.Lane = in.now, in.finder.Lane(r.Sightings[0].Unit)
@@ -215,7 +223,7 @@ func (in *intake) newRecord(object bundles.ObjectRef, deniedBy string, seen api.
 		r.Severity = api.SeverityWarning
 	}
 	// Until the reconciler writes its status, the unit still names the revision before.
-	if seen.Unit != nil && seen.UnitState == "" && (seen.Kind == api.SightingApply || !seen.Audited) {
+	if seen.UnitState == "" && (seen.Kind == api.SightingApply || seen.Unit != nil && !seen.Audited) {
 		r.Due = in.now.Add(time.Duration(in.config.Settle))
 	}
 	r.Note(seen.FirstSeen, api.TimelineSeen, seen.Cluster, fmt.Sprintf("%s, by rule %s.", firstSights[seen.Kind], v.Rule))

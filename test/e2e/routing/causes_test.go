@@ -61,6 +61,8 @@ func TestCauses(t *testing.T) {
 	t.Run("commits that do not build", h.unbuildable)
 	t.Run("another gate's rule", h.otherGate)
 	t.Run("an address that is not configured", h.strangeURL)
+	t.Run("a Pod that is refused only for a moment", h.briefRefusal)
+	t.Run("a status that comes late", h.lateStatus)
 	t.Run("a relaxed policy", h.relaxed)
 }
 
@@ -193,6 +195,47 @@ func (h history) strangeURL(t *testing.T) {
 	if d := h.Await(t, "Deployment shop/far", api.DenialOpen, api.SeverityRefused); d.Attribution.Commit != nil || len(d.Attribution.Suspects) != 1 || fmt.Sprint(d.Teams) != "[shop]" {
 		t.Errorf("got %+v for %v", d.Attribution, d.Teams)
 	}
+}
+
+func (h history) briefRefusal(t *testing.T) {
+	const object = "Deployment search/index"
+	refuse := func() {
+		event := h.status(t, "clusters/prod", "")
+		event.Unit, event.Admission = nil, &api.AdmissionEvent{
+			Denied: true, Requester: api.Requester{Class: api.RequesterController}, Unit: &event.Unit.Unit,
+			Workload: bundles.ObjectRef{Kind: "Deployment", Namespace: "search", Name: "index"}, Violations: []api.Violation{{Rule: "namespace-network-policy"}},
+		}
+		h.Report(t, "eu", h.tokens["eu"], event)
+	}
+	refuse()
+	h.Server.Await(t, "the first search", func() error {
+		if all := h.Denials(t, object); len(all) != 1 || !strings.Contains(all[0].Attribution.Explanation, "may have been brief") || len(all[0].Channels) > 0 {
+			return fmt.Errorf("the records are %+v", all)
+		}
+		return nil
+	})
+	refuse()
+	h.Await(t, object, api.DenialOpen, api.SeverityRefused)
+	holds(t, "the message", one(t, "message", h.Chat.Messages("search", object)).Text, "refuses the Pods", "passes the rule")
+}
+
+func (h history) lateStatus(t *testing.T) {
+	applied, refused := h.Work.Git(t, "rev-parse", "HEAD"), refusal("late", api.DeniedByRemit, hostNetwork)
+	pull := h.Merge(t, h.Alice, "squash", "Add it", stage.Files{"s/shop/a.yaml": stage.Deployment("shop", "late", onHost)})
+	h.Report(t, "eu", h.tokens["eu"], api.Event{ID: rand.Text(), Time: time.Now(), Policy: h.Release(t), Admission: &api.AdmissionEvent{
+		Denied: true, Requester: api.Requester{Class: api.RequesterReconciler}, Workload: refused.Object, Violations: refused.Violations,
+	}})
+	if a := h.Await(t, "Deployment shop/late", api.DenialOpen, api.SeverityRefused).Attribution; a.Cause != api.CauseUnknown {
+		t.Errorf("without a unit: %+v", a)
+	}
+	h.Report(t, "eu", h.tokens["eu"], h.status(t, "s", applied, refused))
+	h.Server.Await(t, "the team to be told", func() error {
+		if len(h.Chat.Messages("shop", "shop/late")) == 0 {
+			return fmt.Errorf("the records are %+v", h.Denials(t, "Deployment shop/late"))
+		}
+		return nil
+	})
+	expectBlame(t, h.Await(t, "Deployment shop/late", api.DenialOpen, api.SeverityRefused), pull, "alice", "s/shop/a.yaml:13")
 }
 
 func (h history) relaxed(t *testing.T) {

@@ -4,6 +4,7 @@ package routing
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -101,7 +102,7 @@ func (l loop) threePulls(t *testing.T) {
 	}
 	d := l.Await(t, object, api.DenialOpen, api.SeverityRefused)
 	expectBlame(t, d, middle, "alice", "apps/shop/api.yaml:14")
-	one(t, "record", l.Denials(t, object))
+	one(t, "open record", slices.DeleteFunc(l.Denials(t, object), func(d api.Denial) bool { return d.State != api.DenialOpen }))
 	account := []string{
 		"Deployment shop/api breaks rule no-host-network", "field: spec.template.spec.hostNetwork", "fix: Remove hostNetwork", "file: apps/shop/api.yaml:14",
 		"cluster: prod", "unit: Kustomization flux-system/apps", "is held back", "PR: #" + strconv.Itoa(middle.Number), "author: alice", "team: shop",
@@ -304,5 +305,5 @@ violation contains {"msg": c.image, "path": ["spec", "containers", i, "image"]} 
 	args := append([]string{"impact", candidate, "--kubeconfig", l.Cluster.Kubeconfig, "--cluster", "prod", "--fail-on", "pods"}, l.Server.Source()...)
 	holds(t, "remit impact", harness.Remit(t, args...).Expect(t, 1).Stdout,
 		"mirror: Deployment shop/api in prod, whose next Pod would be refused", "mirror search - 1 0 0 1", "mirror shop - 1 0 0 1",
-		"Newly allowed: namespace-network-policy: Namespace bare in prod", "The next Pod of 2 workloads would be refused.")
+		"Newly allowed:", "namespace-network-policy: Namespace bare in prod", "The next Pod of 2 workloads would be refused.")
 }

@@ -1,0 +1,90 @@
+// Command bench runs Remit and its peers on the same seeded work, checks that
+// their findings are equal, and prints how they compare. Run it with make bench.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"runtime"
+)
+
+// bench is one run's settings.
+type bench struct {
+	remit  string // The program.
+	dir    string // For what is generated.
+	seed   uint64
+	shrink int // Divides the amount of work.
+	policy *policy
+	table  table
+}
+
+type section struct {
+	name string
+	run  func(*bench, context.Context) error
+}
+
+var sections = []section{
+	{"review", (*bench).oneReview},
+	{"stream", (*bench).replicaStream},
+	{"reapply", (*bench).reapply},
+	{"gator", (*bench).againstGator},
+	{"conftest", (*bench).againstConftest},
+	{"rules", (*bench).manyRules},
+}
+
+func main() {
+	if len(os.Args) > 1 && os.Args[1] == measureArgument {
+		os.Exit(measureChild(os.Args[2:]))
+	}
+	var b bench
+	flag.StringVar(&b.remit, "remit", "bin/remit", "the `program` to measure")
+	flag.Uint64Var(&b.seed, "seed", 1, "seed of the generated Pods")
+	flag.IntVar(&b.shrink, "shrink", 1, "do this many `times` less work, for a quick look")
+	library := flag.String("library", "", "take the policies from this `checkout` of gatekeeper-library")
+	only := flag.String("only", "", "run the sections whose names match this `regexp`")
+	profile := flag.String("cpuprofile", "", "write a CPU profile of this process to a `file`")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := withProfile(*profile, func() error { return b.run(ctx, *library, *only) })
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func (b *bench) run(ctx context.Context, library, only string) (err error) {
+	chosen, err := regexp.Compile(only)
+	if err != nil {
+		return err
+	}
+	if b.shrink < 1 {
+		return fmt.Errorf("-shrink is %d, and must be at least 1", b.shrink)
+	}
+	if b.dir, err = os.MkdirTemp("", "remit-bench"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.dir)
+	if b.policy, err = loadPolicy(library); err != nil {
+		return err
+	}
+	fmt.Printf("%d Pod Constraints from %s; seed %d; %d cores; %s %s/%s\n\n",
+		len(b.policy.pairs), b.policy.origin, b.seed, runtime.GOMAXPROCS(0), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	b.table.out = os.Stdout
+	for _, s := range sections {
+		if !chosen.MatchString(s.name) {
+			continue
+		}
+		if err := s.run(b, ctx); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	return nil
+}
+
+// amount scales a count of work.
+func (b *bench) amount(n int) int { return max(n/b.shrink, 1) }
