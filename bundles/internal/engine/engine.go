@@ -3,7 +3,8 @@
 // Queries are prepared once. Only the part of an input that some rule can read
 // is converted for OPA, and only once for all the rules. A result is cached
 // under everything that the rule can read, so the cache cannot change a
-// verdict; errors are never cached.
+// verdict; errors are never cached. Once it is busy, it takes the short cut of
+// package planned where that gives a result.
 package engine
 
 import (
@@ -12,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -21,6 +23,7 @@ import (
 	"github.com/remit/remit/bundles/internal/archive"
 	"github.com/remit/remit/bundles/internal/entrypoint"
 	"github.com/remit/remit/bundles/internal/lint"
+	"github.com/remit/remit/bundles/internal/planned"
 	"github.com/remit/remit/bundles/internal/readset"
 )
 
@@ -33,6 +36,9 @@ type Engine struct {
 	analyzer *readset.Analyzer
 	queries  map[string]*Query
 	cache    cache
+	// These are for [Engine.Plan].
+	contents    archive.Contents
+	interpreted atomic.Int64
 }
 
 // Query is a package's violation rule, ready to run.
@@ -40,13 +46,27 @@ type Query struct {
 	// Input and Data are what it can read.
 	Input, Data *readset.Tree
 
-	name   string
-	body   ast.Body
-	strict bool
+	name    string
+	body    ast.Body
+	strict  bool
+	ref     ast.Ref
+	planned atomic.Pointer[planned.Rule]
 }
 
 // Compile compiles a bundle's rules, without its entry point.
 func Compile(c archive.Contents, capabilities *ast.Capabilities) (*ast.Compiler, error) {
+	modules, err := parse(c, capabilities)
+	if err != nil {
+		return nil, err
+	}
+	compiler := ast.NewCompiler().WithCapabilities(capabilities)
+	if compiler.Compile(modules); compiler.Failed() {
+		return nil, compiler.Errors
+	}
+	return compiler, nil
+}
+
+func parse(c archive.Contents, capabilities *ast.Capabilities) (map[string]*ast.Module, error) {
 	modules := map[string]*ast.Module{}
 	for name, text := range c.Files {
 		if !strings.HasSuffix(name, ".rego") || strings.HasPrefix(name, entrypoint.Folder(c.Gate)) {
@@ -62,11 +82,7 @@ func Compile(c archive.Contents, capabilities *ast.Capabilities) (*ast.Compiler,
 		}
 		modules[name] = m
 	}
-	compiler := ast.NewCompiler().WithCapabilities(capabilities)
-	if compiler.Compile(modules); compiler.Failed() {
-		return nil, compiler.Errors
-	}
-	return compiler, nil
+	return modules, nil
 }
 
 // New compiles a bundle without the built-ins that reach the network, the clock or chance.
@@ -75,7 +91,7 @@ func New(c archive.Contents) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{compiler: compiler, analyzer: readset.New(compiler), queries: map[string]*Query{}}, nil
+	return &Engine{contents: c, compiler: compiler, analyzer: readset.New(compiler), queries: map[string]*Query{}}, nil
 }
 
 var resultVar = ast.Var("result")
@@ -97,7 +113,7 @@ func (e *Engine) Prepare(pkg string, strict bool) (*Query, error) {
 		return nil, err
 	}
 	reads := e.analyzer.Rule(ref)
-	q := &Query{Input: reads.Input, Data: reads.Data, name: pkg, body: body, strict: strict}
+	q := &Query{Input: reads.Input, Data: reads.Data, name: pkg, body: body, strict: strict, ref: ref}
 	e.queries[pkg] = q
 	return q, nil
 }
@@ -147,9 +163,11 @@ func (e *Engine) run(ctx context.Context, c Call) (violations []Violation, err e
 	if c.Budget <= 0 {
 		c.Budget = DefaultBudget
 	}
+	if violations, ok := e.shortCut(ctx, c, input); ok {
+		return violations, nil
+	}
 	cancel := topdown.NewCancel()
-	defer time.AfterFunc(c.Budget, cancel.Cancel).Stop()
-	defer context.AfterFunc(ctx, cancel.Cancel)()
+	defer stopAfter(ctx, c.Budget, cancel)()
 
 	var builtinErrors []topdown.Error
 	query := topdown.NewQuery(c.Query.body).WithCompiler(e.compiler).WithStore(store{inventory: c.Inventory}).
@@ -173,6 +191,12 @@ func (e *Engine) run(ctx context.Context, c Call) (violations []Violation, err e
 		err = &builtinErrors[0]
 	}
 	return violations, plain(err)
+}
+
+// stopAfter cancels an evaluation when its time is up or ctx ends, until release is called.
+func stopAfter(ctx context.Context, budget time.Duration, cancel topdown.Cancel) (release func()) {
+	timer, unwatch := time.AfterFunc(budget, cancel.Cancel), context.AfterFunc(ctx, cancel.Cancel)
+	return func() { timer.Stop(); unwatch() }
 }
 
 // plain rewords one of OPA's errors for a reader who does not know its codes.
