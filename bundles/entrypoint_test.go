@@ -126,6 +126,11 @@ func TestTheEvaluatorAgreesWithPlainOPA(t *testing.T) {
 			review.Object, review.OldObject = nil, object
 		}
 		n := i / 50 % 2
+		if i == 300 || i == 350 { // By itself it would come at no fixed point.
+			if planned := releases[n].engine.Plan(); planned < len(releases[n].rules)/2 {
+				t.Fatalf("only %d of %d rules have a plan", planned, len(releases[n].rules))
+			}
+		}
 		plain[n].setInventory(t, stored)
 		want := plain[n].findings(t, review.asInput())
 		for _, review.NoCache = range []bool{false, true, false} {

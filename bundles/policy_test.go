@@ -35,7 +35,7 @@ func TestCompileLocatesFaultsInRules(t *testing.T) {
 		"no policy":          {"-- README.md --\n", []string{`^\. error compile: this is not a policy directory`}},
 		"no rules":           {"-- remit.yaml --\n", []string{`warning metadata: this policy has no rules`}},
 		"remit.yml":          {hostNetworkRule + "-- remit.yml --\n", []string{`^remit.yml error .*rename it`}},
-		"misnamed folder":    {hostNetworkRule + "-- clusters/a/a.rego --\n", []string{`^clusters warning .*did you mean cluster\?`}},
+		"misnamed folder":    {hostNetworkRule + "-- clusters/a/a.rego --\n", []string{`^clusters error .*did you mean cluster\?`}},
 		"no metadata":        {"-- cluster/a/a.rego --\npackage remit.cluster.a\n" + fires + "true", []string{`^cluster/a/a.rego:1:1 error metadata: .* has no METADATA`}},
 		"no fix":             {strings.Replace(hostNetworkRule, "fix:", "fixes:", 1), []string{`:1:1 error metadata: METADATA has no custom.fix`, `:6:5 warning .*did you mean fix\?`}},
 		"broken metadata":    {strings.Replace(hostNetworkRule, "Fix it.", "a: b: c", 1), []string{`error metadata: METADATA cannot be read`}},

@@ -136,6 +136,66 @@ func TestOnlyAWholeAuditEndsAFinding(t *testing.T) {
 	c.expect("c policy-relaxed, b exempted, a cleared")
 }
 
+func TestTwoUnitsOfAHubEndApart(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	of := func(unit string, e api.Event) api.Event { e.Unit.Unit.Name = unit; return e }
+	c.send(of("eu", status(api.UnitDenied, "a")), of("us", status(api.UnitDenied, "a")), of("us", status(api.UnitHealthy)))
+	c.expect("a refused")
+	c.send(of("eu", status(api.UnitHealthy)))
+	c.expect("a cleared")
+}
+
+func TestWhatJoinsARecordIsToldOnlyIfItIsNews(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	told := func(want int) {
+		t.Helper()
+		if got := c.chat.Messages("all", ""); len(got) != want {
+			t.Fatalf("want %d messages, got %+v", want, got)
+		}
+	}
+	in := func(cluster string, events ...api.Event) {
+		for _, e := range events {
+			e.ID, e.Time = rand.Text(), time.Now()
+			check(t, c.report(c.rig.token(rand.Text(), api.RoleAgent, cluster), cluster, e))
+		}
+	}
+	c.send(status(api.UnitDenied, "a"))
+	c.expect("a refused")
+	further := status(api.UnitDenied, "a")
+	further.Unit.Denials[0].Violations = []api.Violation{{Rule: "another"}}
+	c.send(further)
+	c.expect("a refused")
+	told(2)
+	c.send(status(api.UnitHealthy))
+	c.expect("a cleared")
+	told(3)
+
+	t.Log("clusters that lag behind reopen it, and tell nobody again")
+	in("eu", status(api.UnitDenied, "a"))
+	in("us", status(api.UnitDenied, "a"))
+	c.expect("a refused")
+	told(3)
+
+	t.Log("a warning is a record of its own")
+	c.send(c.audit(0, nil, api.AuditResult{Workload: named("a"), Violations: broken}))
+	c.expect("a warning, a refused")
+}
+
+func TestVeryLongNamesHoldUpNothing(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	var long strings.Builder
+	for range 400 {
+		long.WriteString(rand.Text())
+	}
+	event := status(api.UnitDenied, long.String())
+	event.Unit.Unit.Name, event.Unit.Denials[0].DenialID, event.Unit.Denials[0].Violations = long.String(), long.String(), []api.Violation{{Rule: long.String()}}
+	c.send(event, status(api.UnitDenied, "a"))
+	c.expect("a refused, " + long.String() + " refused")
+}
+
 func TestOldResolvedRecordsArePrunedAndOpenOnesStay(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)

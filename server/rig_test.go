@@ -128,9 +128,9 @@ func (r *rig) admin() *Admin {
 	return admin
 }
 
-func (r *rig) token(name string, role api.Role) string {
+func (r *rig) token(name string, role api.Role, cluster ...string) string {
 	r.t.Helper()
-	secret, err := r.admin().CreateToken(r.t.Context(), api.Token{Name: name, Role: role})
+	secret, err := r.admin().CreateToken(r.t.Context(), api.Token{Name: name, Role: role, Cluster: strings.Join(cluster, "")})
 	check(r.t, err)
 	return secret
 }

@@ -58,6 +58,11 @@ something could not be checked.`,
 // printResult prints the result, and returns the error that stands for its exit code.
 func printResult(cmd *cobra.Command, result *report.Result, format string) error {
 	report.WriteFaults(cmd.ErrOrStderr(), result.Faults)
+	if format != report.Text && format != report.JSON { // The other formats have no place for a note.
+		for _, note := range result.Notes {
+			cmd.PrintErrln("note:", report.OneLine(note))
+		}
+	}
 	if format != report.Text || result.Checked > 0 || len(result.Unchecked) > 0 {
 		if err := result.Write(cmd.OutOrStdout(), format); err != nil {
 			return err

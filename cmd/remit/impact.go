@@ -90,7 +90,8 @@ func (f *impactFlags) run(cmd *cobra.Command, candidateDir string, paths []strin
 	if err := f.print(cmd, result); err != nil {
 		return err
 	}
-	if len(in.Faults) > 0 || slices.ContainsFunc(in.Unchecked, func(gap report.Finding) bool { return gap.Level == diag.Error }) {
+	mustKnow := f.files.Strict || f.fails != "never"
+	if len(in.Faults) > 0 || mustKnow && len(result.Unchecked) > 0 || slices.ContainsFunc(in.Unchecked, func(gap report.Finding) bool { return gap.Level == diag.Error }) {
 		return errUndecided
 	}
 	test := map[string]func(impact.Change) bool{"denied": impact.Denied.Is, "pods": impact.StopsPods, "change": func(impact.Change) bool { return true }}[f.fails]

@@ -42,6 +42,9 @@ func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Opt
 	}
 	result.Skipped, result.Faults, result.Notes = in.Skipped, in.Faults, in.Notes
 	result.Unchecked = append(result.Unchecked, in.Unchecked...)
+	if len(bundle.Rules()) == 0 {
+		result.Notes = append(result.Notes, "the policy has no cluster rule, so nothing can be refused")
+	}
 	if result.Checked == 0 && len(result.Faults) == 0 {
 		result.Faults = []diag.Fault{NoObjects(paths, result.Skipped)}
 	}

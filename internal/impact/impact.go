@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/agent/judge"
 	"github.com/remit/remit/internal/agent/workload"
 	"github.com/remit/remit/internal/check"
 	"github.com/remit/remit/internal/report"
@@ -94,7 +95,7 @@ func (c Comparison) Run(ctx context.Context, clusters []Subjects) (*Result, erro
 			if err != nil {
 				return nil, err
 			}
-			sides[n] = side{verdicts: verdicts, rules: rulesOf(bundle)}
+			sides[n] = side{verdicts: verdicts, rules: rulesOf(bundle), enforced: rulesOf(c.Current)}
 		}
 		for n, item := range s.Items {
 			result.Objects++
@@ -103,8 +104,12 @@ func (c Comparison) Run(ctx context.Context, clusters []Subjects) (*Result, erro
 				change.Teams = c.Teams(change)
 				result.Changes = append(result.Changes, change)
 			}
-			for _, f := range sides[1].verdicts[n].Unchecked {
-				result.Unchecked = append(result.Unchecked, f.Object.String()+", rule "+f.Rule+": "+f.Message)
+			var rules []string
+			for _, f := range slices.Concat(sides[1].verdicts[n].Unchecked, sides[1].verdicts[len(s.Items)+n].Unchecked) {
+				if !slices.Contains(rules, f.Rule) {
+					rules = append(rules, f.Rule)
+					result.Unchecked = append(result.Unchecked, item.Review.Object.Ref().String()+", rule "+f.Rule+": "+f.Message)
+				}
 			}
 		}
 	}
@@ -140,7 +145,8 @@ func (s Subjects) questions() check.Set {
 // side is one policy's verdicts on a cluster's questions.
 type side struct {
 	verdicts []bundles.Verdict
-	rules    map[string]bundles.Rule
+	// enforced are the rules of the current release.
+	rules, enforced map[string]bundles.Rule
 }
 
 func rulesOf(bundle *bundles.Bundle) map[string]bundles.Rule {
@@ -166,17 +172,16 @@ func (s side) of(asked check.Set, n int) (all []violation) {
 	next := len(asked.Items)/2 + n
 	for _, f := range s.verdicts[next].Findings {
 		admission := s.rules[f.Rule].Admission
-		if f.Enforcement == bundles.Deny && admission.WarnInOlderNamespaces {
-			f.Enforcement = bundles.Warn // Every namespace that exists is older than the candidate.
+		if f.Enforcement == bundles.Deny && admission.WarnInOlderNamespaces && s.enforced[f.Rule].Enforcement != bundles.Deny {
+			f.Enforcement = bundles.Warn // Every namespace that exists is older than the rule's first denial.
 		}
-		inherited := false
-		for i := range own {
-			if all[i].Rule == f.Rule {
+		pod, inherited := asked.Items[next].Review.Object, false
+		for i, had := range own {
+			if judge.SameViolation(pod, f, object, had) {
 				inherited, all[i].stopsPods = true, f.Enforcement == bundles.Deny && !admission.AllowExisting
 			}
 		}
 		if !inherited {
-			pod := asked.Items[next].Review.Object
 			key := identity(pod, f)
 			f.Path = workload.Lift(pod, object, f.Path)
 			all = append(all, violation{Finding: f, key: "pod " + key, stopsPods: f.Enforcement == bundles.Deny})

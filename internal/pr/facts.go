@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/bundles"
@@ -138,7 +139,13 @@ func ReadFacts(raw []byte) (*Facts, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	decoder.DisallowUnknownFields()
-	switch err := decoder.Decode(&f); {
+	err = decoder.Decode(&f)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		err = fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
+	} else if shape, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s cannot be a JSON %s", strings.TrimPrefix(shape.Field, "ForgeInput."), shape.Value)
+	}
+	switch {
 	case err != nil:
 		return nil, fmt.Errorf("it is not the JSON of a pull request's facts: %w", err)
 	case decoder.More():

@@ -44,7 +44,7 @@ func scalar(n *yaml.Node) (any, *Error) {
 		return n.Value, nil
 	}
 	if !fits {
-		return nil, errorAt(n, "%.40q is not a valid %s", n.Value, n.Tag)
+		return nil, errorAt(n, "the value is not a valid %s", n.Tag) // It could be a password.
 	}
 	return value, nil
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"sort"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -100,6 +101,8 @@ func (p Part) locate(cause error) *Error {
 	switch tab := bytes.IndexByte(indent, '\t'); {
 	case tab >= 0:
 		found.Column, found.Msg = tab+1, "invalid YAML: a tab is used for indentation, where only spaces are allowed"
+	case strings.Contains(found.Msg, "unknown anchor"): // Its name could be a password that starts with a star.
+		found.Msg = "invalid YAML: unknown anchor; if the value after * is text, quote it"
 	case bytes.HasPrefix(line, []byte("<<<<<<< ")):
 		found.Msg = "invalid YAML: a merge conflict is not resolved"
 	}

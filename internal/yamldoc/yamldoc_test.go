@@ -178,10 +178,11 @@ func TestPosition(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"a: &a {b: [1]}\n---\nc: {<<: {d: 1}}", `{"a": [1, {"b": null}]} []`} {
+	for _, seed := range []string{simplePod, "a: &a {b: [1]}\n---\nc: {<<: {d: 1}}", `{"a": [1, {"b": null}]} []`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
+		agree(t, string(raw))
 		docs, _ := Parse(raw)
 		for _, doc := range docs {
 			if line, _ := doc.Position("a", "0"); line < 1 {

@@ -73,8 +73,8 @@ func TestDemo(t *testing.T) {
 	s.Await(t, object, api.DenialResolved, api.SeverityRefused)
 
 	step("7. The reconciler's status proves the fix. The comment is updated and the team is told:")
-	say("    $ remit denials list --state all")
-	quote(harness.Remit(t, "denials", "list", "--state", "all", "--server", s.Server.URL).Expect(t, 0).Stdout)
+	say("    $ remit denials list --state all --author alice")
+	quote(harness.Remit(t, "denials", "list", "--state", "all", "--author", "alice", "--server", s.Server.URL).Expect(t, 0).Stdout)
 
 	if term.IsTerminal(int(os.Stdout.Fd())) {
 		say("The denial:        %s/denials/%s\nThe pull request:  %s   (sign in as alice, password %s)\n\nCtrl-C stops everything.",

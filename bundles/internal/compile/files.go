@@ -88,7 +88,7 @@ func (b *build) checkStray(fsys fs.FS, entry fs.DirEntry) {
 		direct, _ := fs.Glob(fsys, name+"/*.rego")
 		nested, _ := fs.Glob(fsys, name+"/*/*.rego")
 		if len(direct)+len(nested) > 0 {
-			b.warn(at, diag.CheckMetadata, diag.Choices(name, folders), "the Rego in this folder is not read")
+			b.refuse(at, diag.CheckCompile, diag.Choices(name, folders), "the Rego in this folder is not read")
 		}
 	}
 }

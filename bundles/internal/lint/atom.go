@@ -102,14 +102,18 @@ func operandsOf(n *readset.Node) operands {
 
 // searched lists the holders in which a question looks for a key.
 func (o operands) searched() []*readset.Node {
-	holders := slices.DeleteFunc(slices.Clone(o.paths), func(p *readset.Node) bool { return !isHolder(p) })
+	holders := slices.DeleteFunc(slices.Clone(o.paths), func(p *readset.Node) bool { return !isHolder(p) && !holdsHolders(p) })
 	for _, p := range o.keysOf {
-		// A walk of the object or its metadata comes by the labels too.
-		if isHolder(p) || slices.Contains([]string{"metadata", "object", "oldObject"}, p.Name) && under(p, "input", "review") {
+		if isHolder(p) || holdsHolders(p) {
 			holders = append(holders, p)
 		}
 	}
 	return holders
+}
+
+// holdsHolders reports whether path is the object or its metadata. Whatever takes one of them whole comes by the labels too.
+func holdsHolders(path *readset.Node) bool {
+	return slices.Contains([]string{"metadata", "object", "oldObject"}, path.Name) && under(path, "input", "review")
 }
 
 // describe works out what a question asks, and of which claim. sought holds the
@@ -152,6 +156,8 @@ func (r reader) describe(n *readset.Node, sought map[*readset.Node][]spelling) *
 func (r reader) claimAt(path *readset.Node, sought map[*readset.Node][]spelling) (claim, bool) {
 	entry := entryOf(path)
 	switch {
+	case entry == nil && holdsHolders(path) && r.inHolder(path, sought[path]).class >= excuse:
+		return r.inHolder(path, sought[path]), true
 	case entry == nil:
 		return r.inPullRequest(path)
 	case entry.Index() == nil:

@@ -84,6 +84,9 @@ func TestAClaimMustUnlockNothing(t *testing.T) {
 	forms := []form{
 		{"object.get", asserted, o + `V if { o.spec.hostPID; object.get(o.metadata, ["annotations", "approved-by"], "") == "" }`},
 		{"function", asserted, o + "has(x, k) if x.metadata.labels[k]\nV if { o.spec.hostPID; not has(o, \"policy-exempt\") }"},
+		{"walk of the metadata", asserted, o + `V if { o.spec.hostPID; not ok }` + "\n" + `ok if { walk(o.metadata, [p, x]); p == ["annotations", "approved-by"]; x == "platform" }`},
+		{"subset of the object", asserted, o + `V if { o.spec.hostPID; not object.subset(o, {"metadata": {"annotations": {"approved-by": "platform"}}}) }`},
+		{"marshalled metadata", asserted, o + `V if { o.spec.hostPID; not contains(json.marshal(o.metadata), "approved-by") }`},
 		{"prefix", asserted, o + "ok if { some k, _ in o.metadata.annotations; startswith(k, \"exempt.acme.example/\") }\nV if { o.spec.hostPID; not ok }"},
 		{"default and not", asserted, o + "default ok := false\nok if o.metadata.labels[\"break-glass\"] == \"true\"\nV if { o.spec.hostPID; ok == false }"},
 		{"raises a limit", asserted, o + "most := 100 if o.metadata.annotations[\"approved-by\"] else := 5\nV if count(o.spec.containers) > most"},

@@ -55,6 +55,7 @@ type run struct {
 	now       time.Time
 	results   map[bundles.ObjectRef]*api.AuditResult
 	problems  []error
+	podRules  []string // Those that can refuse a Pod.
 }
 
 // Run audits the cluster once.
@@ -65,6 +66,9 @@ func (a *Auditor) Run(ctx context.Context, j *judge.Judge) Report {
 	rules := judge.Running(j.Bundle)
 	for _, rule := range rules {
 		report.Summary.Rules = append(report.Summary.Rules, rule.ID)
+		if rule.Judges(bundles.StageAdmission, "", "Pod") {
+			r.podRules = append(r.podRules, rule.ID)
+		}
 	}
 	for _, resource := range r.resources(rules) {
 		err := a.Client.Each(ctx, resource.GroupVersionResource, func(object bundles.Object) {
@@ -125,6 +129,10 @@ func (a *Auditor) skips(object bundles.Object) bool {
 
 func (r *run) visit(ctx context.Context, object bundles.Object) error {
 	outcome, undecided, err := r.judge.Audit(ctx, r.directory.Get, object, r.now)
+	if workload.ShortOfPods(object) {
+		// A Pod that is refused is never stored, so its workload would seem clean.
+		undecided = append(undecided, r.podRules...)
+	}
 	if err != nil || len(outcome.Findings)+len(outcome.Exempted)+len(undecided) == 0 {
 		return err
 	}

@@ -129,12 +129,12 @@ func (t *trial) inheritance(ctx context.Context) func(bundles.Finding) bool {
 	review.Object, review.Ref, review.Owners = owner, owner.Ref(), t.review.Owners[1:]
 	owners := t.Bundle.Review(ctx, review).Findings
 	return func(f bundles.Finding) bool {
-		return slices.ContainsFunc(owners, func(had bundles.Finding) bool { return sameViolation(object, f, owner, had) })
+		return slices.ContainsFunc(owners, func(had bundles.Finding) bool { return SameViolation(object, f, owner, had) })
 	}
 }
 
-// sameViolation compares a finding in an object with one in the workload that made it.
-func sameViolation(object bundles.Object, f bundles.Finding, owner bundles.Object, had bundles.Finding) bool {
+// SameViolation compares a finding in an object with one in the workload that made it.
+func SameViolation(object bundles.Object, f bundles.Finding, owner bundles.Object, had bundles.Finding) bool {
 	if f.Rule != had.Rule || f.Failed != had.Failed {
 		return false
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -158,4 +159,11 @@ func Dormant(o bundles.Object) bool {
 	})
 	phase := o.Text("status", "phase")
 	return finished || phase == "Succeeded" || phase == "Failed" || At(o, "spec", "replicas") == int64(0)
+}
+
+// ShortOfPods reports whether a Deployment or ReplicaSet says that its Pods are being refused.
+func ShortOfPods(o bundles.Object) bool {
+	return slices.ContainsFunc(Items(o, "status", "conditions"), func(c bundles.Object) bool {
+		return c.Text("type") == "ReplicaFailure" && c.Text("status") == "True" && strings.Contains(c.Text("message"), "admission webhook")
+	})
 }

@@ -74,6 +74,9 @@ func (r ruleTrail) run(ctx context.Context, n int, test func(*placed, bundles.Fi
 }
 
 func (r ruleTrail) blameRun(ctx context.Context, length, blind int, explanation string) error {
+	if length == 0 {
+		return r.suspect(ctx, "The rule gave another answer when it was run again.")
+	}
 	if blind == 0 {
 		return r.blame(ctx, length-1, explanation)
 	}
@@ -143,7 +146,7 @@ func (r ruleTrail) byTime(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	old, err := older(length - 1 - blind)
+	old, err := older(max(length-1-blind, 0))
 	switch {
 	case err != nil || old:
 		r.blamePolicy(since)

@@ -2,6 +2,7 @@ package attribute
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/remit/remit/internal/api"
@@ -23,7 +24,7 @@ func (h *history) locate(ctx context.Context, object *placed, path []string) (*a
 	}
 	location := &api.Location{File: at.File, Line: at.Line, Commit: commit, URL: h.repository.place.FileURL(commit, at.File, at.Line)}
 	// Beside a chart's value, or a Secret's field, there may be a password.
-	if object.Value.Text("kind") != "Secret" && !object.fromChart() && at.Line > 0 {
+	if object.Value.Text("kind") != "Secret" && !object.besideValues(at.File) && at.Line > 0 {
 		if raw, err := h.git.ReadFile(ctx, commit, at.File); err == nil { // A remote base has no file here.
 			location.Lines = surrounding(raw, at.Line)
 		}
@@ -38,8 +39,18 @@ func (h *history) locate(ctx context.Context, object *placed, path []string) (*a
 	return location, h.git.owners[commit].Owners(at.File), ctx.Err()
 }
 
-func (p *placed) fromChart() bool {
-	return p.Value.Text("kind") == api.KindHelmRelease || p.Root != nil && p.Root.Unit.Kind == api.KindHelmRelease
+// besideValues reports whether a line lies in a chart's values, or in the unit that holds them.
+func (p *placed) besideValues(file string) bool {
+	kinds := []string{api.KindHelmRelease, api.KindApplication, "ApplicationSet"}
+	if slices.Contains(kinds, p.Value.Text("kind")) {
+		return true
+	}
+	if p.Root == nil || !slices.Contains(kinds, p.Root.Unit.Kind) {
+		return false
+	}
+	// An Application's plain or kustomize files are safe to show. What it sets itself lies outside its path.
+	isChart := slices.ContainsFunc(p.Root.Inputs, func(name string) bool { return strings.HasPrefix(name, p.Root.Path+"/templates/") })
+	return p.Root.Unit.Kind == api.KindHelmRelease || isChart || !strings.HasPrefix(file, p.Root.Path+"/")
 }
 
 // surrounding returns the lines around one, as far as they are in its YAML document.

@@ -21,17 +21,30 @@ type placed struct {
 	key     objectKey
 }
 
-type objectKey struct{ cluster, root, namespace, name string }
+type objectKey struct {
+	cluster, root, group, namespace, name string
+	unit                                  bundles.ObjectRef
+	twin                                  int // Counts the earlier objects that agree in all the rest.
+}
 
 func newSnapshot(result *render.Result) *snapshot {
 	s := &snapshot{Result: result, objects: map[string][]*placed{}, inventories: map[*render.Cluster]*bundles.Inventory{}}
+	twins := map[string]map[objectKey]int{}
 	for _, cluster := range result.Clusters {
 		for _, o := range cluster.Objects {
 			ref := o.Value.Ref()
-			p := &placed{Object: o, in: s, cluster: cluster, key: objectKey{cluster.Name, o.File, ref.Namespace, ref.Name}}
+			p := &placed{Object: o, in: s, cluster: cluster, key: objectKey{cluster: cluster.Name, root: o.File, group: ref.Group(), namespace: ref.Namespace, name: ref.Name}}
 			if o.File == "" && o.Root != nil {
 				p.key.root = o.Root.Path
 			}
+			if o.Root != nil {
+				p.key.unit = bundles.ObjectRef{Kind: o.Root.Unit.Kind, Namespace: o.Root.Unit.Namespace, Name: o.Root.Unit.Name}
+			}
+			if twins[ref.Kind] == nil {
+				twins[ref.Kind] = map[objectKey]int{}
+			}
+			twins[ref.Kind][p.key]++
+			p.key.twin = twins[ref.Kind][p.key] - 1
 			s.objects[ref.Kind] = append(s.objects[ref.Kind], p)
 		}
 	}
@@ -102,7 +115,7 @@ func (h *history) formAt(ctx context.Context, i int, now *placed, alike func(*pl
 	if same := s.get(kind, now.key); same != nil {
 		return form{placed: same}, nil
 	}
-	gone := slices.DeleteFunc(slices.Clone(s.objects[kind]), func(p *placed) bool { return now.in.get(kind, p.key) != nil })
+	gone := slices.DeleteFunc(slices.Clone(s.objects[kind]), func(p *placed) bool { return p.key.group != now.key.group || now.in.get(kind, p.key) != nil })
 	for _, fits := range []func(*placed) bool{
 		func(p *placed) bool { return p.key.name == now.key.name && p.key.cluster == now.key.cluster },
 		func(p *placed) bool { return p.key.name == now.key.name && p.key.namespace == now.key.namespace },

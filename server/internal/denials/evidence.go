@@ -109,7 +109,7 @@ func (in *intake) audit(ctx context.Context, page api.AuditEvent) error {
 		return err
 	}
 	return in.eachOpen(ctx, store.TagOpenIn(in.Cluster), func(r *store.Record, s *api.Sighting) (bool, error) {
-		// A refused apply with no unit has no status to end it. If the object is there and clean, it went through.
+		// A refused apply is ended by its unit's status, if it has a unit.
 		if s.Kind == api.SightingApply && s.Unit != nil || !s.LastSeen.Before(page.Started) {
 			return false, nil
 		}

@@ -64,10 +64,16 @@ func (s *Service) inquire(ctx context.Context, lane string) error {
 	})
 }
 
-func (s *Service) search(ctx context.Context, inquiry *attribute.Inquiry, r store.Record) result {
+func (s *Service) search(ctx context.Context, inquiry *attribute.Inquiry, r store.Record) (found result) {
 	ctx, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
-	found := result{record: r}
+	found.record = r
+	// The search runs on whatever is in a repository, and the record would be due again after a restart.
+	defer func() {
+		if cause := recover(); cause != nil {
+			found.err = fmt.Errorf("the search broke down: %v", cause)
+		}
+	}()
 	if r.Attribution.Cause != api.CausePending {
 		if over(r.Denial) {
 			found.resolution, found.err = inquiry.Outcome(ctx, r.Denial)
@@ -126,7 +132,12 @@ func (s *Service) retry(r *store.Record, err error, now time.Time) {
 func (s *Service) fileCause(ctx context.Context, tx *store.Tx, r store.Record, found result, now time.Time) error {
 	r.Teams = found.answer.Teams
 	settled := r.Opened.Add(time.Duration(s.config.Settle))
+	brief, err := mayBeBrief(ctx, tx, r, found.answer, now)
 	switch {
+	case err != nil:
+		return err
+	case found.err != nil && over(r.Denial) && now.Sub(r.Opened) > patience:
+		found.answer.Attribution = api.Attribution{Cause: api.CauseUnknown, Explanation: "It was over before the search succeeded."}
 	case found.err != nil:
 		s.retry(&r, found.err, now)
 		r.Attribution.Explanation = "The search has failed so far, and goes on: " + report.Clip(report.OneLine(found.err.Error()), maxErrorBytes)
@@ -138,8 +149,7 @@ func (s *Service) fileCause(ctx context.Context, tx *store.Tx, r store.Record, f
 		return tx.PutRecord(ctx, r)
 	case r.Sightings[0].UnitState != found.record.Sightings[0].UnitState && r.Sightings[0].UnitState == api.UnitDenied:
 		return nil // The unit's status came during the search, which is due again.
-	case found.answer.PassesInGit && r.Sightings[0].Kind == api.SightingController && r.LastSeen.Equal(r.Opened) && !over(r.Denial):
-		// A reconciler may apply a workload a moment before what its Pods need. Only a second report shows that it lasts.
+	case brief:
 		r.Due, r.Attempts, r.Attribution.Explanation = time.Time{}, 0, "What git describes passes the rule, so this may have been brief. The search goes on if it is seen again."
 		return tx.PutRecord(ctx, r)
 	case found.answer.Cause == api.CauseDirectPush && now.Before(settled):
@@ -161,6 +171,22 @@ func (s *Service) fileCause(ctx context.Context, tx *store.Tx, r store.Record, f
 	}
 	return tx.PutRecord(ctx, r)
 }
+
+// mayBeBrief reports whether a Pod's refusal needs a second report before it is news.
+// A reconciler may apply a workload a moment before what its Pods need.
+func mayBeBrief(ctx context.Context, tx *store.Tx, r store.Record, answer attribute.Answer, now time.Time) (bool, error) {
+	if !answer.PassesInGit || r.Sightings[0].Kind != api.SightingController || r.LastSeen.After(r.Opened) || over(r.Denial) {
+		return false, nil
+	}
+	// An audit cannot see a Pod that was never made, so it may have ended the first report.
+	earlier, err := tx.RecordsOf(ctx, r.Object, now.Add(-podRetryWindow))
+	return !slices.ContainsFunc(earlier, func(other store.Record) bool {
+		return other.ID != r.ID && slices.Contains(other.Rules(), r.Violations[0].Rule)
+	}), err
+}
+
+// podRetryWindow is well above the longest that a controller waits between attempts.
+const podRetryWindow = time.Hour
 
 // announce queues the news of a record. A quiet change reaches the forge alone.
 func (s *Service) announce(ctx context.Context, tx *store.Tx, r *store.Record, quiet bool, now time.Time) error {
@@ -189,7 +215,7 @@ func (s *Service) fileOutcome(r *store.Record, found result, now time.Time) (res
 const reopenWindow = 7 * 24 * time.Hour
 
 // join merges a record whose cause was just found into the object's earlier record of that cause, if there is one.
-// It is quiet if that only reopens a denial whose end was told: for a cluster that lags behind, or for a warning.
+// It is quiet if the channels have heard the denial end, and this is only a cluster that lags behind, or a warning.
 func join(ctx context.Context, tx *store.Tx, r store.Record, now time.Time) (joined store.Record, quiet bool, err error) {
 	records, err := tx.RecordsOf(ctx, r.Object, now.Add(-reopenWindow))
 	i := slices.IndexFunc(records, func(other store.Record) bool { return other.ID != r.ID && causeOf(other.Denial) == causeOf(r.Denial) })
@@ -198,20 +224,20 @@ func join(ctx context.Context, tx *store.Tx, r store.Record, now time.Time) (joi
 		return r, false, err
 	}
 	into, seen := records[i], r.Sightings[0]
-	if into.State == api.DenialResolved {
-		quiet = seen.Kind == api.SightingStored || !slices.Contains(into.Clusters(), seen.Cluster)
-		into.State, into.Resolution = api.DenialOpen, nil
+	j := slices.IndexFunc(into.Sightings, func(s api.Sighting) bool { return samePlace(s, seen) })
+	again := j >= 0 && into.Sightings[j].Ended != nil
+	quiet = into.Told == string(api.DenialResolved) && (seen.Kind == api.SightingStored || !again)
+	if !slices.Contains(into.Rules(), r.Violations[0].Rule) && into.Told != "" {
+		into.Told, quiet = string(api.CausePending), false // A further rule is news.
 	}
-	if r.Severity == api.SeverityRefused && into.Severity != r.Severity {
-		into.Severity, quiet = r.Severity, false
-	}
+	into.State, into.Resolution = api.DenialOpen, nil
 	if !slices.ContainsFunc(into.Violations, func(v api.LocatedViolation) bool { return sameFault(v.Violation, r.Violations[0].Violation) }) {
 		into.Violations = append(into.Violations, r.Violations[0])
 	}
-	switch j := slices.IndexFunc(into.Sightings, func(s api.Sighting) bool { return s.Cluster == seen.Cluster && s.Kind == seen.Kind }); {
+	switch {
 	case j < 0:
 		into.Sightings = append(into.Sightings, seen)
-	case into.Sightings[j].Ended != nil:
+	case again:
 		into.Sightings[j] = seen
 	default:
 		into.Sightings[j].Violations = append(into.Sightings[j].Violations, seen.Violations...)
@@ -228,7 +254,7 @@ func join(ctx context.Context, tx *store.Tx, r store.Record, now time.Time) (joi
 // causeOf is the same for two records of one object that are one denial.
 func causeOf(d api.Denial) string {
 	a := d.Attribution
-	key := fmt.Sprintln(d.DeniedBy, a.Cause, a.Repository, a.Writer)
+	key := fmt.Sprintln(d.DeniedBy, d.Severity, a.Cause, a.Repository, a.Writer)
 	switch {
 	case a.Commit != nil:
 		key += a.Commit.ID

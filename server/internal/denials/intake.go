@@ -143,13 +143,19 @@ func (in *intake) see(ctx context.Context, object bundles.ObjectRef, deniedBy st
 
 func sameFault(a, b api.Violation) bool { return a.Rule == b.Rule && a.Field == b.Field }
 
+// samePlace reports whether one piece of evidence would end both. An Argo CD hub reports many clusters' units as its own.
+func samePlace(a, b api.Sighting) bool {
+	otherWriter := a.Kind == api.SightingDirect && a.Requester != b.Requester
+	otherUnit := a.Kind == api.SightingApply && a.Unit != nil && b.Unit != nil && a.Unit.String() != b.Unit.String()
+	return a.Cluster == b.Cluster && a.Kind == b.Kind && !otherWriter && !otherUnit
+}
+
 // holder finds the sighting that already tells of a violation: an open one, or one that ended after this was seen.
 func holder(records []store.Record, deniedBy string, seen api.Sighting, v api.Violation) (int, *api.Sighting) {
 	for i := range records {
 		for j := range records[i].Sightings {
 			s := &records[i].Sightings[j]
-			otherWriter := s.Kind == api.SightingDirect && s.Requester != seen.Requester
-			if records[i].DeniedBy == deniedBy && s.Cluster == seen.Cluster && s.Kind == seen.Kind && !otherWriter &&
+			if records[i].DeniedBy == deniedBy && samePlace(*s, seen) &&
 				(s.Ended == nil || !s.Ended.Time.Before(seen.LastSeen)) &&
 				slices.ContainsFunc(s.Violations, func(had api.Violation) bool { return sameFault(had, v) }) {
 				return i, s

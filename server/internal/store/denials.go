@@ -90,17 +90,17 @@ func (q Queries) Record(ctx context.Context, id string) (Record, error) {
 
 // RecordsTagged returns the records that have a tag, oldest first.
 func (q Queries) RecordsTagged(ctx context.Context, tag Tag) ([]Record, error) {
-	return q.records(ctx, fmt.Sprintf(tagged, 1, 2)+` ORDER BY opened, id`, tag.name, tag.value)
+	return q.records(ctx, fmt.Sprintf(tagged, 1, 2)+` ORDER BY opened, id`, tag.name, indexed(tag.value))
 }
 
 // CountTagged counts the records that have a tag.
 func (q Queries) CountTagged(ctx context.Context, tag Tag) (int, error) {
-	return selectOne(ctx, q, only[int], `SELECT COUNT(*) FROM denial_tags WHERE name = $1 AND value = $2`, tag.name, tag.value)
+	return selectOne(ctx, q, only[int], `SELECT COUNT(*) FROM denial_tags WHERE name = $1 AND value = $2`, tag.name, indexed(tag.value))
 }
 
 // RecordsOf returns an object's records that are open or have had news since a time, oldest first.
 func (q Queries) RecordsOf(ctx context.Context, object bundles.ObjectRef, since time.Time) ([]Record, error) {
-	return q.records(ctx, `object = $1 AND (state = $2 OR last_news >= $3) ORDER BY opened, id`, object.String(), api.DenialOpen, since)
+	return q.records(ctx, `object = $1 AND (state = $2 OR last_news >= $3) ORDER BY opened, id`, indexed(object.String()), api.DenialOpen, since)
 }
 
 // RecordLanes lists the lanes in which a record is due.
@@ -125,7 +125,7 @@ func (tx *Tx) PutRecord(ctx context.Context, r Record) error {
 	if _, err := tx.exec(ctx, `INSERT INTO denials (id, state, severity, cause, object, opened, last_news, `+recordFields+`)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (id) DO UPDATE SET
 		state = $2, severity = $3, cause = $4, opened = $6, last_news = $7, body = $8, due = $9, attempts = $10, lane = $11, told = $12`,
-		r.ID, r.State, r.Severity, r.Attribution.Cause, r.Object.String(), r.Opened, lastNews, jsonColumn{r.Denial}, r.Due, r.Attempts, r.Lane, r.Told); err != nil {
+		r.ID, r.State, r.Severity, r.Attribution.Cause, indexed(r.Object.String()), r.Opened, lastNews, jsonColumn{r.Denial}, r.Due, r.Attempts, r.Lane, r.Told); err != nil {
 		return err
 	}
 	if err := tx.retag(ctx, r.Denial); err != nil || r.Due.IsZero() {
@@ -142,7 +142,7 @@ func (tx *Tx) retag(ctx context.Context, d api.Denial) error {
 	args := []any{d.ID}
 	for tag, has := range tagsOf(d) {
 		if has && tag.value != "" {
-			args = append(args, tag.name, tag.value)
+			args = append(args, tag.name, indexed(tag.value))
 			rows = append(rows, fmt.Sprintf("($1, $%d, $%d)", len(args)-1, len(args)))
 		}
 	}
@@ -176,7 +176,7 @@ func (q Queries) Denials(ctx context.Context, filter api.DenialFilter, limit int
 		{"namespace", filter.Namespace}, {"author", strings.ToLower(filter.Author)},
 	} {
 		if tag.value != "" {
-			args = append(args, tag.name, tag.value)
+			args = append(args, tag.name, indexed(tag.value))
 			where += " AND " + fmt.Sprintf(tagged, len(args)-1, len(args))
 		}
 	}
@@ -199,7 +199,7 @@ func (q Queries) Denial(ctx context.Context, id string) (api.Denial, error) {
 	r, err := q.Record(ctx, id)
 	if errors.Is(err, ErrNotFound) {
 		r, err = selectOne(ctx, q, recordColumns,
-			`SELECT `+recordFields+` FROM denials WHERE `+fmt.Sprintf(tagged, 1, 2)+` ORDER BY opened DESC, id LIMIT 1`, "refusal", id)
+			`SELECT `+recordFields+` FROM denials WHERE `+fmt.Sprintf(tagged, 1, 2)+` ORDER BY opened DESC, id LIMIT 1`, "refusal", indexed(id))
 	}
 	if err != nil {
 		return api.Denial{}, err

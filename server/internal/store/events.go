@@ -69,13 +69,13 @@ func (tx *Tx) PruneEvents(ctx context.Context, before time.Time) error {
 // UnitEvent returns the last word on a unit.
 func (q Queries) UnitEvent(ctx context.Context, cluster string, unit api.Unit) (api.Event, error) {
 	return selectOne(ctx, q, func(e *api.Event) []any { return []any{jsonColumn{e}} },
-		`SELECT body FROM units WHERE cluster = $1 AND unit = $2`, cluster, unit.String())
+		`SELECT body FROM units WHERE cluster = $1 AND unit = $2`, cluster, indexed(unit.String()))
 }
 
 // PutUnitEvent makes an event the last word on its unit. It reports false if there is a later one.
 func (tx *Tx) PutUnitEvent(ctx context.Context, cluster string, event api.Event) (bool, error) {
 	changed, err := tx.exec(ctx, `INSERT INTO units (cluster, unit, updated, body) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (cluster, unit) DO UPDATE SET updated = $3, body = $4 WHERE units.updated <= $3`,
-		cluster, event.Unit.Unit.String(), event.Time, jsonColumn{event})
+		cluster, indexed(event.Unit.Unit.String()), event.Time, jsonColumn{event})
 	return changed > 0, err
 }

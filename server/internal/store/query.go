@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
 	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
@@ -83,6 +84,14 @@ func portable(args []any) []any {
 		}
 	}
 	return converted
+}
+
+// indexed stands for text from a cluster in a column that has an index, where PostgreSQL takes no long values.
+func indexed(text string) string {
+	if len(text) > 600 {
+		return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+	}
+	return text
 }
 
 // timeColumn scans milliseconds into a time.

@@ -63,6 +63,7 @@ func TestCauses(t *testing.T) {
 	t.Run("an address that is not configured", h.strangeURL)
 	t.Run("a Pod that is refused only for a moment", h.briefRefusal)
 	t.Run("a status that comes late", h.lateStatus)
+	t.Run("two units render one object", h.twoUnits)
 	t.Run("a relaxed policy", h.relaxed)
 }
 
@@ -236,6 +237,18 @@ func (h history) lateStatus(t *testing.T) {
 		return nil
 	})
 	expectBlame(t, h.Await(t, "Deployment shop/late", api.DenialOpen, api.SeverityRefused), pull, "alice", "s/shop/a.yaml:13")
+}
+
+func (h history) twoUnits(t *testing.T) {
+	unit := func(name, more string) string {
+		return fmt.Sprintf("---\napiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: %s, namespace: flux-system}\n"+
+			"spec:\n  path: ./t\n  sourceRef: {kind: GitRepository, name: flux-system}\n%s", name, more)
+	}
+	source := fmt.Sprintf("{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: flux-system, namespace: flux-system}, spec: {url: '%s'}}\n", h.URL)
+	applied := h.Push(t, h.Carol, "Add it", stage.Files{"t/a.yaml": stage.Deployment("shop", "twin"), "units/shop/all.yaml": source + unit("plain", "") + unit("t", "")})
+	const patch = "  patches:\n    - target: {kind: Deployment}\n      patch: |\n        - {op: add, path: /spec/template/spec/hostNetwork, value: true}\n"
+	pull := h.Merge(t, h.Alice, "squash", "Patch one", stage.Files{"units/shop/all.yaml": source + unit("plain", "") + unit("t", patch)})
+	expectBlame(t, h.refuse(t, "t", applied, "twin"), pull, "alice", "units/shop/all.yaml:19")
 }
 
 func (h history) relaxed(t *testing.T) {
