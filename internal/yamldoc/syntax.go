@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -37,11 +38,17 @@ func (p Part) syntax() ([]*yaml.Node, *Error) {
 	lines := p.fileLines()
 	for _, root := range roots {
 		renumber(root, lines)
+		if err := p.bareTag(root); err != nil {
+			return nil, err
+		}
 	}
 	return roots, nil
 }
 
 func parseYAML(text []byte) ([]*yaml.Node, error) {
+	if !bytes.HasSuffix(text, []byte("\n")) { // A block scalar at the end keeps its last line end, as it does for kubectl.
+		text = append(slices.Clip(text), '\n')
+	}
 	var roots []*yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var doc yaml.Node
@@ -53,6 +60,42 @@ func parseYAML(text []byte) ([]*yaml.Node, error) {
 		}
 		roots = append(roots, doc.Content...)
 	}
+}
+
+var (
+	mayHaveBareTag = regexp.MustCompile(`(?:^|[\s\[{,:?])!(?:<!>)?(?:\s|$)`)
+	startsBareTag  = regexp.MustCompile(`^(?:&\S+\s+)?!(?:<!>)?(?:\s|$)`)
+)
+
+// bareTag refuses the tag ! on a plain scalar. kubectl reads the value as text, and Kustomize ignores the tag.
+// The parser drops it, so only the text shows it.
+func (p Part) bareTag(root *yaml.Node) *Error {
+	if bytes.IndexByte(p.Text, '!') < 0 || !mayHaveBareTag.Match(p.Text) {
+		return nil
+	}
+	var starts []int
+	offset := 0
+	for line := range bytes.Lines(p.Text) {
+		starts, offset = append(starts, offset), offset+len(line)
+	}
+	for nodes := []*yaml.Node{root}; len(nodes) > 0; {
+		n := nodes[0]
+		if nodes = append(nodes[1:], n.Content...); n.Kind != yaml.ScalarNode || n.Style != 0 || n.Line-p.Line >= len(starts) {
+			continue
+		}
+		if _, text := plain(n.Value).(string); text {
+			continue
+		}
+		rest := p.Text[starts[n.Line-p.Line]:]
+		for range n.Column - 1 {
+			_, size := utf8.DecodeRune(rest)
+			rest = rest[size:]
+		}
+		if startsBareTag.Match(rest) {
+			return errorAt(n, "tools differ on what the tag ! means here: remove it, and quote the value if it is text")
+		}
+	}
+	return nil
 }
 
 // fileLines maps the parser's line numbers to the file's. The parser also ends

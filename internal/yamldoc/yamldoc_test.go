@@ -139,6 +139,7 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		{"cut json", "{\n\"a\": [1", "invalid JSON: the text ends"},
 		{"latin-1", "a: 1\n# caf\xe9\n", "line 2: byte 0xE9 is not UTF-8"},
 		{"cut utf-16", "\xff\xfea\x00:", "starts as UTF-16"},
+		{"bare tag", "a: x ! y\nb: ! true", "line 2: tools differ on what the tag ! means"},
 		{"alias bomb", bomb, "aliases expand"},
 		{"merge bomb", merges, "aliases expand"},
 		{"cycle", "a: &a [*a]\n#" + strings.Repeat(" ", 100), "an anchor contains itself"},
