@@ -3,6 +3,8 @@ package check
 import (
 	"context"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -36,6 +38,10 @@ func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Opt
 	if err != nil {
 		return nil, err
 	}
+	if objects(in.Sets) > manyObjects && os.Getenv("GOGC") == "" {
+		// They all stay in use to the end, so the collector's usual headroom would double the memory.
+		defer debug.SetGCPercent(debug.SetGCPercent(20))
+	}
 	result, err := Run(ctx, bundle, in.Sets, opts.Now)
 	if err != nil {
 		return nil, err
@@ -49,6 +55,15 @@ func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Opt
 		result.Faults = []diag.Fault{NoObjects(paths, result.Skipped)}
 	}
 	return result, nil
+}
+
+const manyObjects = 10_000
+
+func objects(sets []Set) (count int) {
+	for _, set := range sets {
+		count += len(set.Items)
+	}
+	return count
 }
 
 // KnownCluster refuses a name that the policy does not define, since a

@@ -78,6 +78,9 @@ func plain(s string) any {
 }
 
 func number(s string) (any, bool) {
+	if last := s[max(len(s)-1, 0):]; last == "m" || last == "i" { // A quantity, for which each attempt below would make an error.
+		return nil, false
+	}
 	if i, err := strconv.ParseInt(s, 0, 64); err == nil {
 		return i, true
 	}

@@ -2,6 +2,7 @@ package planned
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/ir"
@@ -102,9 +103,7 @@ func (t *translator) call(s *ir.CallStmt) statement {
 		}
 		value := r.enter(fn, inner)
 		clear(inner)
-		if len(free) >= len(inner) {
-			r.stack = free
-		}
+		r.stack = free
 		if isRule {
 			r.memos[fn.memo] = memo{value, true}
 		}
@@ -117,6 +116,9 @@ func callBuiltin(name string, args []operand, target int) statement {
 	// A relation gives many results, and a built-in that needs the interpreter's context is not given it here.
 	if builtin == nil || declared.Relation || declared.Nondeterministic || declared.Decl.Result() == nil {
 		return nil
+	}
+	if name == ast.Replace.Name {
+		builtin = quickReplace(builtin)
 	}
 	return func(r *run, f frame) int {
 		r.step()
@@ -133,5 +135,20 @@ func callBuiltin(name string, args []operand, target int) statement {
 			return 1
 		}
 		return set(f, target, r.returned)
+	}
+}
+
+// quickReplace spares short strings the search table of several kilobytes that OPA builds for
+// each call. Rules that parse quantities such as 128Mi spend a third of their memory on those.
+func quickReplace(usual topdown.BuiltinFunc) topdown.BuiltinFunc {
+	return func(bctx topdown.BuiltinContext, operands []*ast.Term, iter func(*ast.Term) error) error {
+		var texts [3]string
+		for i := range texts {
+			text, ok := operands[i].Value.(ast.String)
+			if texts[i] = string(text); !ok || len(text) > 256 || i == 1 && text == "" {
+				return usual(bctx, operands, iter)
+			}
+		}
+		return iter(ast.StringTerm(strings.ReplaceAll(texts[0], texts[1], texts[2])))
 	}
 }

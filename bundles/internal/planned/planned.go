@@ -11,6 +11,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/bundle"
@@ -67,7 +69,7 @@ type run struct {
 	strict  bool
 	steps   int
 	memos   []memo
-	// stack holds the frames. It grows by a new array, which leaves the earlier frames where they are.
+	// stack is the room left for frames, all nil.
 	stack []*ast.Term
 	// result is what the plan gave, and returned what the last built-in did.
 	result, returned *ast.Term
@@ -87,22 +89,33 @@ var (
 	resultKey = ast.StringTerm("result")
 )
 
+var runs = sync.Pool{New: func() any {
+	r := &run{builtin: topdown.BuiltinContext{Metrics: metrics.NoOp(), Cache: builtins.Cache{}, Location: &ast.Location{}}, stack: make([]*ast.Term, 4096)}
+	r.keep = func(t *ast.Term) error { r.returned = t; return nil }
+	return r
+}}
+
 // Eval gives the document's value, or nil if it is undefined. The rule must read
 // no base document under data. If strict, a built-in's error counts as an error.
 // When ok is false, nothing is known.
 func (rule *Rule) Eval(ctx context.Context, input *ast.Term, strict bool, cancel topdown.Cancel) (value *ast.Term, ok bool) {
 	defer func() { ok = recover() == nil && !cancel.Cancelled() }()
-	r := &run{
-		builtin: topdown.BuiltinContext{Context: ctx, Cancel: cancel, Metrics: metrics.NoOp(), Cache: builtins.Cache{}, Location: &ast.Location{}},
-		strict:  strict, memos: make([]memo, rule.memos),
-	}
-	r.keep = func(t *ast.Term) error { r.returned = t; return nil }
+	r := runs.Get().(*run)
+	r.builtin.Context, r.builtin.Cancel, r.strict, r.steps, r.result = ctx, cancel, strict, 0, nil
+	r.memos = slices.Grow(r.memos[:0], rule.memos)[:rule.memos]
+	free := r.stack
 	f := r.push(rule.main.locals)
 	f[ir.Input], f[ir.Data] = input, noData
 	r.enter(rule.main, f)
 	if r.result != nil {
 		value = r.result.Get(resultKey)
 	}
+	// After a panic the stack is not clean, and the run is dropped.
+	clear(f)
+	clear(r.memos)
+	clear(r.builtin.Cache)
+	r.stack = free
+	runs.Put(r)
 	return value, true
 }
 
@@ -117,7 +130,7 @@ type frame []*ast.Term
 
 func (r *run) push(size int) frame {
 	if len(r.stack) < size {
-		r.stack = make([]*ast.Term, max(size, 128))
+		return make(frame, size)
 	}
 	f := r.stack[:size:size]
 	r.stack = r.stack[size:]

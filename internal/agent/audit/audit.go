@@ -13,8 +13,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/agent/judge"
@@ -28,6 +31,7 @@ const (
 	maxResults     = 20_000
 	maxPerWorkload = 50
 	maxProblems    = 20
+	batchSize      = 250
 	maxPageBytes   = 512 << 10
 	// lookupAge is for how long one read of an owner or a unit serves all that it owns.
 	lookupAge = time.Minute
@@ -55,6 +59,7 @@ type run struct {
 	now       time.Time
 	results   map[bundles.ObjectRef]*api.AuditResult
 	problems  []error
+	batch     []bundles.Object
 	podRules  []string // Those that can refuse a Pod.
 }
 
@@ -74,9 +79,12 @@ func (a *Auditor) Run(ctx context.Context, j *judge.Judge) Report {
 		err := a.Client.Each(ctx, resource.GroupVersionResource, func(object bundles.Object) {
 			if ctx.Err() == nil && !a.skips(object) {
 				report.Summary.Objects++
-				r.note(r.visit(ctx, object))
+				if r.batch = append(r.batch, object); len(r.batch) == batchSize {
+					r.flush(ctx)
+				}
 			}
 		})
+		r.flush(ctx)
 		if err != nil {
 			r.note(fmt.Errorf("read %s: %w", resource.GroupResource(), err))
 		}
@@ -127,8 +135,33 @@ func (a *Auditor) skips(object bundles.Object) bool {
 	return slices.Contains(a.ExcludedNamespaces, ref.Namespace) || object.Text("metadata", "deletionTimestamp") != "" || workload.Dormant(object)
 }
 
-func (r *run) visit(ctx context.Context, object bundles.Object) error {
-	outcome, undecided, err := r.judge.Audit(ctx, r.directory.Get, object, r.now)
+// judged is what the judge made of one object.
+type judged struct {
+	outcome   judge.Outcome
+	undecided []string
+	err       error
+}
+
+// flush judges the batch on every core, and files the outcomes in the order in which the objects came.
+func (r *run) flush(ctx context.Context) {
+	all := make([]judged, len(r.batch))
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i, object := range r.batch {
+		workers.Go(func() error {
+			all[i].outcome, all[i].undecided, all[i].err = r.judge.Audit(ctx, r.directory.Get, object, r.now)
+			return nil
+		})
+	}
+	_ = workers.Wait() // Each error is in its place.
+	for i, object := range r.batch {
+		r.note(r.file(ctx, object, all[i]))
+	}
+	r.batch = nil
+}
+
+func (r *run) file(ctx context.Context, object bundles.Object, j judged) error {
+	outcome, undecided, err := j.outcome, j.undecided, j.err
 	if workload.ShortOfPods(object) {
 		// A Pod that is refused is never stored, so its workload would seem clean.
 		undecided = append(undecided, r.podRules...)
