@@ -171,16 +171,20 @@ package remit.cluster.owner
 violation contains {"msg": sprintf("%s has no owner", [input.review.name])} if not input.review.object.data.owner
 `)
 	var audits [2]usage
-	made := 0
+	var listing [2]time.Duration
+	made, configMaps := 0, schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
 	for i, count := range []int{10_000, 100_000} {
 		var group errgroup.Group
 		for group.SetLimit(32); made < count; made++ {
 			manifest := fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: c%d}, data: {%s: '%0500d'}}", made, map[bool]string{true: "note", false: "owner"}[made%20 == 0], made)
 			group.Go(func() error {
-				return create(schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}, manifest)
+				return create(configMaps, manifest)
 			})
 		}
 		check(b, group.Wait())
+		start := time.Now()
+		check(b, client.Each(b.Context(), configMaps, func(bundles.Object) {}))
+		listing[i] = time.Since(start)
 		agent := cluster.StartAgent(b, "--policy", policy, "--audit-interval", "1h")
 		agent.AwaitLog(b, "audit done")
 		done := regexp.MustCompile(`audit done" objects=(\d+) .*complete=true took=(\S+)`).FindStringSubmatch(agent.Log())
@@ -194,6 +198,7 @@ violation contains {"msg": sprintf("%s has no owner", [input.review.name])} if n
 		cluster.Kubectl(b, "delete", "validatingwebhookconfiguration", "remit").Expect(b, 0)
 	}
 	rows.growth("The agent auditing 100000 ConfigMaps, one in 20 with a finding", audits[0], audits[1])
+	rows.row("Only listing them from the API server", "a tenth: "+short(listing[0]), short(listing[1]), fmt.Sprintf("%.1f× the time", float64(listing[1])/float64(listing[0])), "")
 }
 
 func BenchmarkPullRequest(b *testing.B) {

@@ -171,13 +171,3 @@ func TestWriteRefusesOtherKindsOfFile(t *testing.T) {
 }
 
 // checkOnlySample is the fuzzers' property: whatever is accepted is what was signed.
-func checkOnlySample(t *testing.T, raw []byte) {
-	t.Helper()
-	got, err := Read(raw, trusted)
-	if err != nil {
-		return
-	}
-	if diff := cmp.Diff(Signed{Contents: sample(), Release: release, KeyID: "test"}, got); diff != "" {
-		t.Errorf("accepted something that was never signed:\n%s", diff)
-	}
-}

@@ -20,7 +20,7 @@ const planAfter = 200
 func (e *Engine) Plan() int {
 	byPath := map[string]*Query{}
 	for _, q := range e.queries {
-		if path, err := q.ref.Ptr(); err == nil && q.Data == nil && !(q.strict && e.indexesAComprehension(q.ref)) {
+		if path, err := q.ref.Ptr(); err == nil && q.Data == nil && (!q.strict || !e.indexesAComprehension(q.ref)) {
 			byPath[path] = q
 		}
 	}
