@@ -50,7 +50,11 @@ func (c *converter) entry(key string, at, n *yaml.Node, depth int) (value any, e
 	if err := c.spend(at, len(key)+len(n.Value), depth); err != nil {
 		return nil, err
 	}
-	mark := c.tape.open(key, at.Line, at.Column)
+	column := at.Column
+	if n.Style&yaml.LiteralStyle != 0 && n.Line == at.Line {
+		column = -column
+	}
+	mark := c.tape.open(key, at.Line, column)
 	switch n.Kind {
 	case yaml.MappingNode:
 		value, err = c.mapping(n, depth)

@@ -20,10 +20,25 @@ func (p Positions) Position(path ...string) (line, column int) {
 	return e.line, e.column
 }
 
+// IsBlock reports whether the field at path is a literal block, whose text starts on the line after its position.
+func (p Positions) IsBlock(path ...string) bool {
+	field, found := p.descend(path)
+	if !found || field.entry == "" {
+		return false
+	}
+	e, _ := readEntry(field.entry)
+	return e.block
+}
+
 // At narrows p to the field at path, or to its nearest parent.
 func (p Positions) At(path ...string) Positions {
+	nearest, _ := p.descend(path)
+	return nearest
+}
+
+func (p Positions) descend(path []string) (nearest Positions, found bool) {
 	for _, key := range path {
-		found := false
+		found = false
 		for name, child := range p.Children {
 			if name == key {
 				p, found = child, true
@@ -31,10 +46,10 @@ func (p Positions) At(path ...string) Positions {
 			}
 		}
 		if !found {
-			break
+			return p, false
 		}
 	}
-	return p
+	return p, true
 }
 
 // Children yields the value's fields, or its list items, in the order written.
@@ -54,6 +69,7 @@ func (p Positions) Children(yield func(key string, child Positions) bool) {
 
 // tape holds nested entries. Each is its size in four bytes; the line, column
 // and length of its key as varints; the key; and the entries of its children.
+// The column of a literal block is negated.
 type tape []byte
 
 func (t *tape) open(key string, line, column int) (mark int) {
@@ -72,6 +88,7 @@ func (t *tape) close(mark int) {
 
 type entry struct {
 	line, column  int
+	block         bool
 	key, children string
 }
 
@@ -83,5 +100,5 @@ func readEntry(s string) (e entry, size int) {
 		n, width := binary.Varint([]byte(s[:min(len(s), binary.MaxVarintLen64)]))
 		numbers[i], s = int(n), s[width:]
 	}
-	return entry{numbers[0], numbers[1], s[:numbers[2]], s[numbers[2]:]}, size
+	return entry{numbers[0], max(numbers[1], -numbers[1]), numbers[1] < 0, s[:numbers[2]], s[numbers[2]:]}, size
 }

@@ -2,10 +2,6 @@ package rendered
 
 import (
 	"errors"
-	"strconv"
-	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/manifests"
@@ -16,7 +12,7 @@ import (
 func In(file string, doc *yamldoc.Document) Locator {
 	return func(path ...string) Position {
 		line, column := doc.Position(path...)
-		return Position{File: file, Line: line, Column: column, Block: isBlock(doc.Node, path)}
+		return Position{File: file, Line: line, Column: column, Block: doc.IsBlock(path...)}
 	}
 }
 
@@ -25,26 +21,9 @@ func InText(p Position, doc *yamldoc.Document) Locator {
 	return func(path ...string) Position {
 		line, _ := doc.Position(path...)
 		inner := p.Inside(line)
-		inner.Block = p.Block && isBlock(doc.Node, path)
+		inner.Block = p.Block && doc.IsBlock(path...)
 		return inner
 	}
-}
-
-func isBlock(node *yaml.Node, path []string) bool {
-	for _, key := range path {
-		var next *yaml.Node
-		for i, child := range node.Content {
-			if node.Kind == yaml.SequenceNode && key == strconv.Itoa(i) {
-				next = child
-			} else if node.Kind == yaml.MappingNode && i%2 == 1 && node.Content[i-1].Value == key {
-				next = child
-			}
-		}
-		if node = next; node == nil {
-			return false
-		}
-	}
-	return node.Style&yaml.LiteralStyle != 0
 }
 
 // FileFailure places an error in a file, at its line if it is a YAML error.
@@ -59,9 +38,7 @@ func FileFailure(file string, err error) Failure {
 func Item(item *manifests.Item) Locator {
 	return func(path ...string) Position {
 		at := item.Locate(path)
-		// Positions do not record a value's style. In practice, text of several lines is a literal block.
-		block := strings.Contains(strings.TrimSpace(Text(map[string]any(item.Object), path...)), "\n") && !strings.HasSuffix(at.File, ".json")
-		return Position{File: at.File, Line: at.Line, Column: at.Column, Block: block}
+		return Position{File: at.File, Line: at.Line, Column: at.Column, Block: item.Positions.IsBlock(path...)}
 	}
 }
 
