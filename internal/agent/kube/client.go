@@ -44,6 +44,7 @@ type Client struct {
 	Dynamic   dynamic.Interface
 	Webhooks  admissionclient.ValidatingWebhookConfigurationInterface
 
+	raw       rest.Interface
 	core      coreclient.CoreV1Interface
 	leases    coordinationclient.LeasesGetter
 	metadata  metadata.Interface
@@ -66,9 +67,10 @@ func Connect(kubeconfig, namespace string) (*Client, error) {
 		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
 	}
 	c := &Client{Host: config.Host, Namespace: namespace}
-	if c.Dynamic, err = dynamic.NewForConfigAndClient(config, transport); err != nil {
+	if c.raw, err = rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), transport); err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
 	}
+	c.Dynamic = dynamic.New(c.raw)
 	// These differ from the first only in their API group, so they cannot fail where it did not.
 	c.core = coreclient.NewForConfigOrDie(config)
 	c.leases = coordinationclient.NewForConfigOrDie(config)
@@ -122,31 +124,6 @@ func (c *Client) Get(ctx context.Context, resource schema.GroupVersionResource, 
 		return nil, Explain(err, resource.GroupResource(), "get")
 	}
 	return object.Object, nil
-}
-
-// pageSize bounds the objects that [Client.Each] holds at a time.
-const pageSize = 250
-
-// Each visits every live object of a resource, a page at a time.
-func (c *Client) Each(ctx context.Context, resource schema.GroupVersionResource, visit func(bundles.Object)) error {
-	options := metav1.ListOptions{Limit: pageSize}
-	for {
-		page, err := c.Dynamic.Resource(resource).List(ctx, options)
-		if status, ok := err.(apierrors.APIStatus); ok && apierrors.IsResourceExpired(err) && status.Status().Continue != "" {
-			// The snapshot was compacted away. Going on from the same key still visits all that stayed in place.
-			options.Continue = status.Status().Continue
-			continue
-		}
-		if err != nil {
-			return Explain(err, resource.GroupResource(), "list")
-		}
-		for _, item := range page.Items {
-			visit(item.Object)
-		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return ctx.Err()
-		}
-	}
 }
 
 // EditSecret passes the data of one of the agent's Secrets to edit, and stores
