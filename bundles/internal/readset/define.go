@@ -20,7 +20,7 @@ func (s *scope) define(rules []*ast.Rule, args []*Node) (value, defined *Node) {
 	slices.SortStableFunc(rules, func(a, b *ast.Rule) int { return a.Location.Compare(b.Location) })
 	head := rules[0].Head
 	if head.RuleKind() == ast.MultiValue || !head.Ref().IsGround() {
-		return s.defineCollection(rules), s.yes
+		return s.defineCollection(rules, args), s.yes
 	}
 	return s.defineValue(rules, args)
 }
@@ -33,6 +33,9 @@ func (s *scope) run(rule *ast.Rule, args []*Node) *scope {
 		if i >= len(args) || !inner.match(parameter, args[i]) {
 			return nil
 		}
+	}
+	if rule.Head.RuleKind() == ast.MultiValue && len(args) > 0 {
+		inner.pin(rule.Head.Key, args[0])
 	}
 	for _, b := range inner.vars {
 		b.name = "" // The call is the hop, not its parameters.
@@ -125,14 +128,14 @@ func observeConflicts(clauses []clause) {
 }
 
 // defineCollection evaluates rules that each add to a set or an object.
-func (s *scope) defineCollection(rules []*ast.Rule) *Node {
+func (s *scope) defineCollection(rules []*ast.Rule, pins []*Node) *Node {
 	kind := Object
 	if rules[0].Head.Ref().IsGround() {
 		kind = Members
 	}
 	var entries []Entry
 	for _, rule := range rules {
-		if inner := s.run(rule, nil); inner != nil {
+		if inner := s.run(rule, pins); inner != nil {
 			entries = append(entries, inner.contribution(rule.Head))
 		}
 	}

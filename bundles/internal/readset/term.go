@@ -67,9 +67,13 @@ func (s *scope) variable(v ast.Var) *Node {
 
 func (s *scope) ref(ref ast.Ref) *Node {
 	v := s.term(ref[0])
-	for _, step := range ref[1:] {
+	for i, step := range ref[1:] {
 		if v == nil {
 			return nil
+		}
+		if members := s.pinnedMembers(v, ref[i+1:]); members != nil {
+			v = members
+			continue
 		}
 		if s.unbound(step) {
 			var key *Node
