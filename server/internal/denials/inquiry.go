@@ -49,7 +49,7 @@ func (s *Service) inquire(ctx context.Context, lane string) error {
 			}
 		}
 		var resolved []api.Denial
-		if err := s.update(ctx, func(tx *store.Tx) (err error) {
+		if err := s.db.UpdateDenials(ctx, func(tx *store.Tx) (err error) {
 			resolved, err = s.file(ctx, tx, results)
 			return err
 		}); err != nil {

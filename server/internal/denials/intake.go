@@ -38,7 +38,7 @@ func (s *Service) takeEvents(ctx context.Context) error {
 		if _, err := s.db.NextEvent(ctx); err != nil {
 			return ignoreAbsent(err)
 		}
-		if err := s.update(ctx, func(tx *store.Tx) error {
+		if err := s.db.UpdateDenials(ctx, func(tx *store.Tx) error {
 			for start := time.Now(); time.Since(start) < intakeSlice; {
 				event, err := tx.NextEvent(ctx)
 				if err != nil {

@@ -68,20 +68,11 @@ func (s *Service) Workers() []func(context.Context, *slog.Logger) {
 const eventMemory = 48 * time.Hour
 
 func (s *Service) prune(ctx context.Context) error {
-	return s.update(ctx, func(tx *store.Tx) error {
+	return s.db.UpdateDenials(ctx, func(tx *store.Tx) error {
 		if err := tx.PruneEvents(ctx, time.Now().Add(-eventMemory)); err != nil {
 			return err
 		}
 		return tx.PruneDenials(ctx, time.Now().Add(-time.Duration(s.config.Retention)))
-	})
-}
-
-func (s *Service) update(ctx context.Context, change func(tx *store.Tx) error) error {
-	return s.db.Update(ctx, func(tx *store.Tx) error {
-		if err := tx.LockDenials(ctx); err != nil {
-			return err
-		}
-		return change(tx)
 	})
 }
 

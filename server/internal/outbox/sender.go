@@ -96,10 +96,7 @@ func (s *Sender) drain(ctx context.Context, lane string) error {
 
 // claim returns the zero Delivery if it only dropped one that had no news left.
 func (s *Sender) claim(ctx context.Context, lane string) (claimed store.Delivery, err error) {
-	err = s.db.Update(ctx, func(tx *store.Tx) error {
-		if err := tx.LockDenials(ctx); err != nil {
-			return err
-		}
+	err = s.db.UpdateDenials(ctx, func(tx *store.Tx) error {
 		now := time.Now()
 		d, err := tx.NextDelivery(ctx, lane, now)
 		if err != nil {
@@ -166,10 +163,7 @@ func (s *Sender) send(ctx context.Context, d store.Delivery) error {
 func (s *Sender) finish(ctx context.Context, d store.Delivery, failure error) error {
 	now := time.Now()
 	var first []api.Denial
-	err := s.db.Update(ctx, func(tx *store.Tx) error {
-		if err := tx.LockDenials(ctx); err != nil {
-			return err
-		}
+	err := s.db.UpdateDenials(ctx, func(tx *store.Tx) error {
 		if failure != nil {
 			d.Due, d.Error = now.Add(Backoff(d.Attempts)), report.Clip(report.OneLine(failure.Error()), maxErrorBytes)
 			return tx.Reschedule(ctx, d)

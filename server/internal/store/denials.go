@@ -113,8 +113,15 @@ func (q Queries) DueRecords(ctx context.Context, lane string, now time.Time, lim
 	return q.records(ctx, `lane = $1 AND due > 0 AND due <= $2 ORDER BY severity <> $3, opened, id LIMIT $4`, lane, now, api.SeverityRefused, limit)
 }
 
-// LockDenials must be taken by a transaction that changes records or the outbox.
-func (tx *Tx) LockDenials(ctx context.Context) error { return tx.Lock(ctx, "denials") }
+// UpdateDenials is [Store.Update] under the lock that any change to records or the outbox needs.
+func (s *Store) UpdateDenials(ctx context.Context, change func(tx *Tx) error) error {
+	return s.Update(ctx, func(tx *Tx) error {
+		if err := tx.Lock(ctx, "denials"); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+}
 
 // PutRecord stores a record, new or changed.
 func (tx *Tx) PutRecord(ctx context.Context, r Record) error {
