@@ -55,12 +55,17 @@ func (r ruleTrail) in(ctx context.Context, p *placed, bundle *bundles.Bundle) (b
 	return findings[i], true
 }
 
+// objectAt finds the object at another commit. Under another name, it is known by having the violation.
+func (r ruleTrail) objectAt(ctx context.Context, i int) (form, error) {
+	return r.formAt(ctx, i, r.object, func(p *placed) bool { _, has := r.in(ctx, p, r.policy.bundle); return has })
+}
+
 // run counts the newest commits, of n, in which the object has the violation and also meets the test.
 // Of those, the oldest blind could not be rendered.
 func (r ruleTrail) run(ctx context.Context, n int, test func(*placed, bundles.Finding) bool) (length, blind int, err error) {
 	hidden := map[int]bool{}
 	length, err = runLength(n, walkedCommits, func(i int) (bool, error) {
-		then, err := r.formAt(ctx, i, r.object, func(p *placed) bool { _, has := r.in(ctx, p, r.policy.bundle); return has })
+		then, err := r.objectAt(ctx, i)
 		if hidden[i] = then.hidden; err != nil || then.placed == nil {
 			return then.hidden, err
 		}
@@ -100,7 +105,7 @@ func (r ruleTrail) sinceApplied(ctx context.Context, applied int) error {
 	}
 	if rule, ok := ruleIn(r.policy.bundle, r.finding.Rule); ok && rule.Admission.AllowExisting {
 		// An old violation passes until a change makes it new. The first such change is the one that was refused.
-		old, err := r.formAt(ctx, applied, r.object, func(p *placed) bool { _, has := r.in(ctx, p, r.policy.bundle); return has })
+		old, err := r.objectAt(ctx, applied)
 		if err != nil {
 			return err
 		}

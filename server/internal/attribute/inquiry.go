@@ -56,6 +56,7 @@ type renderKey struct {
 type snapshot struct {
 	*render.Result
 	objects     map[string][]*placed // By kind.
+	byKey       map[objectKey]*placed
 	inventories map[*render.Cluster]*bundles.Inventory
 }
 

@@ -22,40 +22,31 @@ type placed struct {
 }
 
 type objectKey struct {
-	cluster, root, group, namespace, name string
-	unit                                  bundles.ObjectRef
-	twin                                  int // Counts the earlier objects that agree in all the rest.
+	cluster, root, group, kind, namespace, name string
+	unit                                        bundles.ObjectRef
+	twin                                        int // Counts the earlier objects that agree in all the rest.
 }
 
 func newSnapshot(result *render.Result) *snapshot {
-	s := &snapshot{Result: result, objects: map[string][]*placed{}, inventories: map[*render.Cluster]*bundles.Inventory{}}
-	twins := map[string]map[objectKey]int{}
+	s := &snapshot{Result: result, objects: map[string][]*placed{}, byKey: map[objectKey]*placed{}, inventories: map[*render.Cluster]*bundles.Inventory{}}
 	for _, cluster := range result.Clusters {
 		for _, o := range cluster.Objects {
 			ref := o.Value.Ref()
-			p := &placed{Object: o, in: s, cluster: cluster, key: objectKey{cluster: cluster.Name, root: o.File, group: ref.Group(), namespace: ref.Namespace, name: ref.Name}}
+			p := &placed{Object: o, in: s, cluster: cluster, key: objectKey{cluster: cluster.Name, root: o.File, group: ref.Group(), kind: ref.Kind, namespace: ref.Namespace, name: ref.Name}}
 			if o.File == "" && o.Root != nil {
 				p.key.root = o.Root.Path
 			}
 			if o.Root != nil {
 				p.key.unit = bundles.ObjectRef{Kind: o.Root.Unit.Kind, Namespace: o.Root.Unit.Namespace, Name: o.Root.Unit.Name}
 			}
-			if twins[ref.Kind] == nil {
-				twins[ref.Kind] = map[objectKey]int{}
+			for s.byKey[p.key] != nil {
+				p.key.twin++
 			}
-			twins[ref.Kind][p.key]++
-			p.key.twin = twins[ref.Kind][p.key] - 1
+			s.byKey[p.key] = p
 			s.objects[ref.Kind] = append(s.objects[ref.Kind], p)
 		}
 	}
 	return s
-}
-
-func (s *snapshot) get(kind string, key objectKey) *placed {
-	if i := slices.IndexFunc(s.objects[kind], func(p *placed) bool { return p.key == key }); i >= 0 {
-		return s.objects[kind][i]
-	}
-	return nil
 }
 
 // find returns the definition that a cluster got from a unit, or nil if the repository shows none of the unit's.
@@ -111,11 +102,10 @@ func (h *history) formAt(ctx context.Context, i int, now *placed, alike func(*pl
 	if err != nil {
 		return form{}, err
 	}
-	kind := now.Value.Text("kind")
-	if same := s.get(kind, now.key); same != nil {
+	if same := s.byKey[now.key]; same != nil {
 		return form{placed: same}, nil
 	}
-	gone := slices.DeleteFunc(slices.Clone(s.objects[kind]), func(p *placed) bool { return p.key.group != now.key.group || now.in.get(kind, p.key) != nil })
+	gone := slices.DeleteFunc(slices.Clone(s.objects[now.key.kind]), func(p *placed) bool { return p.key.group != now.key.group || now.in.byKey[p.key] != nil })
 	for _, fits := range []func(*placed) bool{
 		func(p *placed) bool { return p.key.name == now.key.name && p.key.cluster == now.key.cluster },
 		func(p *placed) bool { return p.key.name == now.key.name && p.key.namespace == now.key.namespace },
