@@ -45,12 +45,7 @@ type Change struct {
 }
 
 // Namespace gives the object's namespace, which for a Namespace is itself.
-func (c Change) Namespace() string {
-	if c.Object.Kind == "Namespace" {
-		return c.Object.Name
-	}
-	return c.Object.Namespace
-}
+func (c Change) Namespace() string { return workload.Namespace(c.Object) }
 
 // Result is the comparison of two policies.
 type Result struct {

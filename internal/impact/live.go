@@ -63,7 +63,7 @@ func (l Live) Read(ctx context.Context, rules []bundles.Rule) (Subjects, error) 
 	for _, o := range objects {
 		owners, _ := workload.Owners(ctx, get, o) // get cannot fail.
 		switch {
-		case slices.Contains(l.ExcludedNamespaces, Change{Object: o.Ref()}.Namespace()) || workload.Dormant(o):
+		case slices.Contains(l.ExcludedNamespaces, workload.Namespace(o.Ref())) || workload.Dormant(o):
 		case len(owners) == 0:
 			s.Items = append(s.Items, check.Item{Review: bundles.Review{Object: o}, Scrub: (&render.Object{Value: o}).Scrub})
 			continue

@@ -128,11 +128,7 @@ func (r *run) resources(rules []bundles.Rule) []kube.Resource {
 }
 
 func (a *Auditor) skips(object bundles.Object) bool {
-	ref := object.Ref()
-	if ref.Kind == "Namespace" {
-		ref.Namespace = ref.Name
-	}
-	return slices.Contains(a.ExcludedNamespaces, ref.Namespace) || object.Text("metadata", "deletionTimestamp") != "" || workload.Dormant(object)
+	return slices.Contains(a.ExcludedNamespaces, workload.Namespace(object.Ref())) || object.Text("metadata", "deletionTimestamp") != "" || workload.Dormant(object)
 }
 
 // judged is what the judge made of one object.

@@ -167,3 +167,11 @@ func ShortOfPods(o bundles.Object) bool {
 		return c.Text("type") == "ReplicaFailure" && c.Text("status") == "True" && strings.Contains(c.Text("message"), "admission webhook")
 	})
 }
+
+// Namespace gives an object's namespace, which for a Namespace is itself.
+func Namespace(ref bundles.ObjectRef) string {
+	if ref.Kind == "Namespace" {
+		return ref.Name
+	}
+	return ref.Namespace
+}

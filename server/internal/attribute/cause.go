@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/agent/workload"
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/forge"
 	"github.com/remit/remit/internal/routing"
@@ -36,10 +37,7 @@ func (q *Inquiry) Cause(ctx context.Context, object bundles.ObjectRef, deniedBy 
 	if errors.Is(err, errStray) {
 		answer.Cause, answer.Explanation, err = api.CauseUnknown, fmt.Sprintf("The cluster's %v.", err), nil
 	}
-	subject := routing.Subject{Owners: answer.Owners, Namespace: object.Namespace, Cluster: s.Cluster}
-	if object.Kind == "Namespace" {
-		subject.Namespace = object.Name
-	}
+	subject := routing.Subject{Owners: answer.Owners, Namespace: workload.Namespace(object), Cluster: s.Cluster}
 	if r := q.byID[answer.Repository]; r != nil {
 		subject.Repository = r.place.Repo
 	}
