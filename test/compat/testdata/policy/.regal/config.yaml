@@ -1,0 +1,27 @@
+# Settings for Regal, the Rego style checker. Remit does not read this file.
+rules:
+  idiomatic:
+    # Remit's layout leaves the leading "remit" out of folder names.
+    directory-package-mismatch:
+      level: ignore
+    # The build adds the entry point.
+    no-defined-entrypoint:
+      level: ignore
+  imports:
+    # The evaluator supplies the inventory.
+    unresolved-reference:
+      level: error
+      except-paths:
+        - data.inventory
+        - data.inventory.*
+  # Tests run a rule through a helper function, which these two would refuse.
+  performance:
+    with-outside-test-context:
+      level: error
+      ignore:
+        files: ["*_test.rego"]
+  style:
+    external-reference:
+      level: error
+      ignore:
+        files: ["*_test.rego"]

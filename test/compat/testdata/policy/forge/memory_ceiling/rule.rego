@@ -1,0 +1,125 @@
+# METADATA
+# title: Only one team raises a namespace's memory above the ceiling
+# description: |
+#   Covers ResourceQuota and LimitRange. Removing a limit counts as raising it.
+#   Lowering a figure, or editing something else in an object that is already
+#   above the ceiling, is free.
+# custom:
+#   id: memory-ceiling
+#   fix: Keep the memory limit at the ceiling or below, or ask the team to approve this pull request.
+#   parameters:
+#     type: object
+#     properties:
+#       ceiling:
+#         description: The most memory that anyone may grant, as a Kubernetes quantity.
+#         type: [string, number]
+#         pattern: '^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE]|[eE][0-9]{1,2})?$'
+#         minimum: 0
+#         default: 32Gi
+#       team:
+#         description: The team that may go above it.
+#         type: string
+#         minLength: 1
+#         default: platform
+#       requireApproval:
+#         description: Demand an approval even when members of the team made the change.
+#         type: boolean
+#         default: false
+package remit.forge.memory_ceiling
+
+import data.remit.lib.authority
+import data.remit.lib.changes
+import data.remit.lib.memory
+import data.remit.lib.quantity
+
+violation contains {"msg": msg, "fix": fix, "object": i, "path": problem.path, "approvers": [team]} if {
+	some i, change in input.objects
+	some kind in {"ResourceQuota", "LimitRange"}
+	changes.is_kind(change, kind)
+	some problem in ((_raised(change) | _removed(change)) | _unresolved(change))
+	team := input.parameters.team
+	not authority.granted(team)
+	msg := sprintf("%s, which needs the approval of the team %s", [problem.what, team])
+	fix := sprintf(
+		"Set a limit of %v or less, or ask a member of %s to approve this pull request.",
+		[input.parameters.ceiling, team],
+	)
+}
+
+_raised(change) := {{"path": figure.path, "what": _describe(figure.value)} |
+	some figure in _figures(change.after)
+	not _at_most(figure.value, input.parameters.ceiling)
+	not _had_as_much(change, figure)
+}
+
+_describe(value) := sprintf("memory is raised to %v, above the ceiling of %v", [value, input.parameters.ceiling]) if {
+	quantity.valid(value)
+} else := sprintf("memory is set to %v, whose size is not known", [value])
+
+_had_as_much(change, figure) if {
+	# The same placeholder may now stand for more.
+	not [sprintf("%v", [step]) | some step in figure.path] in changes.unresolved(change)
+	some previous in changes.predecessors(change)
+	some old in _figures(previous)
+	old.name == figure.name
+	_at_most(figure.value, old.value)
+}
+
+_removed(change) := {{"path": old.path, "what": _describe_removal(old)} |
+	not changes.namespace_goes(change)
+	some old in _figures(change.before)
+	old.is_limit
+	not _still_limited(change, old)
+}
+
+_describe_removal(old) := sprintf("the limit of %v on %s is removed or applies to fewer pods", [old.value, old.name])
+
+# The size of the object's own new figure is for _raised to judge.
+_still_limited(change, old) if {
+	some figure in _figures(change.after)
+	_replaces(figure, old)
+}
+
+_still_limited(change, old) if {
+	some policy in changes.successors(change)
+	some figure in _figures(policy)
+	_replaces(figure, old)
+	some bound in [input.parameters.ceiling, old.value]
+	_at_most(figure.value, bound)
+}
+
+_replaces(figure, old) if {
+	figure.name == old.name
+	figure.scope in {old.scope, set()}
+}
+
+# A figure that is unresolved is no quantity, so _raised has it. This is for what could hide whole figures.
+_unresolved(change) := {{"path": path, "what": "a value that cannot be resolved may hold a memory limit"} |
+	some path in changes.unresolved(change)
+	regex.match(`^spec(/hard|/limits(/\d+(/\w+)?)?)?$`, concat("/", path))
+}
+
+_at_most(a, b) if a == b
+
+_at_most(a, b) if quantity.nanos(a) <= quantity.nanos(b)
+
+# Names each figure by what it governs, since a position in a list can change.
+_figures(resource) := {object.union(setting, _meaning(resource, setting.path)) |
+	some setting in memory.settings(resource)
+	not "maxLimitRequestRatio" in setting.path
+}
+
+_meaning(resource, ["spec", "hard", key]) := {
+	"name": regex.replace(key, `^(memory|hugepages-.+)$`, "requests.$1"),
+	"is_limit": true,
+	"scope": scopes | expressions,
+} if {
+	scopes := {scope | some scope in resource.spec.scopes}
+	expressions := {expression | some expression in resource.spec.scopeSelector.matchExpressions}
+}
+
+_meaning(resource, ["spec", "limits", i, field, key]) := {
+	"name": sprintf("%s %s per %v", [field, key, object.get(resource.spec.limits[i], "type", "Container")]),
+	"is_limit": field == "max",
+	"scope": set(),
+}

@@ -1,0 +1,36 @@
+package remit.forge.owner_approval_test
+
+import data.remit.forge.owner_approval as rule
+
+_messages(file, approvals) := {v.msg | some v in found} if {
+	found := rule.violation with input as {
+		"changes": [file],
+		"pr": {"author": "pat", "pushers": ["pat"], "approvals": approvals, "teams": {"acme/platform": ["pat", "quinn"]}},
+	}
+}
+
+_owned := {"path": "limits/a.yaml", "owners": ["acme/platform", "bob"]}
+
+test_an_owner_must_approve_even_if_one_wrote_it if {
+	_messages(_owned, ["carol"]) == {"limits/a.yaml needs an approval from its owners: acme/platform, bob"}
+}
+
+test_a_person_or_a_member_will_do if {
+	_messages(_owned, ["bob"]) == set()
+	_messages(_owned, ["quinn"]) == set()
+}
+
+test_a_file_without_owners_is_free if {
+	_messages({"path": "a", "owners": []}, []) == set()
+	_messages({"path": "a"}, []) == set()
+}
+
+test_each_group_needs_its_own_approvals if {
+	file := object.union(_owned, {"owner_groups": [
+		{"path": "limits/a.yaml", "owners": ["bob"], "required": 1},
+		{"path": "old/a.yaml", "owners": ["bob", "acme/platform"], "required": 2},
+		{"path": "old/a.yaml", "owners": ["carol"], "required": 0},
+	]})
+	_messages(file, ["bob"]) == {"old/a.yaml needs 2 approvals from its owners: bob, acme/platform"}
+	_messages(file, ["bob", "quinn"]) == set()
+}

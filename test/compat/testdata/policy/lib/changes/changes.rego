@@ -1,0 +1,48 @@
+# METADATA
+# title: What a pull request changes
+# description: For forge rules. A `change` is an entry of input.objects.
+package remit.lib.changes
+
+# METADATA
+# scope: document
+# description: True if the changed object is of that kind.
+is_kind(change, kind) if change.after.kind == kind
+
+is_kind(change, kind) if change.before.kind == kind
+
+# METADATA
+# description: The paths that an entry of input.changes touches. A rename touches two.
+paths(file) := {file.path, object.get(file, "old_path", "")} - {""}
+
+# METADATA
+# description: |
+#   What the object was before, as a set. A new object inherits from those of
+#   its kind that left its namespace, so that a rename is no new grant.
+predecessors(change) := {change.before} if {
+	change.before != null
+} else := {other.before |
+	some other in input.objects
+	other.after == null
+	other.cluster == change.cluster
+	other.before.kind == change.after.kind
+	_namespace(other.before) == _namespace(change.after)
+}
+
+# METADATA
+# description: True if the namespace that held the object is deleted too.
+namespace_goes(change) if input.namespaces[change.cluster][_namespace(change.before)].deleted == true
+
+# METADATA
+# description: |
+#   For a NetworkPolicy, ResourceQuota or LimitRange: all of its kind that the
+#   namespace which held it has afterwards, changed or not.
+successors(change) := {policy |
+	some policy in input.namespaces[change.cluster][_namespace(change.before)].policies
+	policy.kind == change.before.kind
+}
+
+# METADATA
+# description: The paths below spec that the pull request set to something whose value is not in the repository.
+unresolved(change) := {path | some path in change.unresolved; path[0] == "spec"}
+
+_namespace(resource) := object.get(resource, ["metadata", "namespace"], "") if is_object(resource)
