@@ -78,25 +78,11 @@ func (d *decision) unresolvedFor(r *rule, s share) (values []unresolvedValue) {
 		}
 		for _, path := range change.Unresolved {
 			if reads.Child("after").Reads(path...) {
-				values = append(values, unresolvedValue{i, path, textAt(change.After, path)})
+				values = append(values, unresolvedValue{i, path, change.After.Text(path...)})
 			}
 		}
 	}
 	return values
-}
-
-func textAt(o Object, path []string) string {
-	var value any = map[string]any(o)
-	for _, step := range path {
-		parent, _ := value.(map[string]any)
-		list, _ := value.([]any)
-		value = parent[step]
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(list) {
-			value = list[i]
-		}
-	}
-	text, _ := value.(string)
-	return text
 }
 
 // approversOf returns the teams that a rule names, in its parameter team or in its Rego.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/remit/remit/bundles/internal/spec"
+	"github.com/remit/remit/internal/nested"
 )
 
 // Object is a Kubernetes object as decoded from JSON: its values are
@@ -34,19 +35,7 @@ func (o Object) Ref() ObjectRef {
 }
 
 // Text returns the string under the given keys, or "" if there is none.
-func (o Object) Text(keys ...string) string {
-	s, _ := o.at(keys...).(string)
-	return s
-}
-
-func (o Object) at(keys ...string) any {
-	var value any = map[string]any(o)
-	for _, key := range keys {
-		parent, _ := value.(map[string]any)
-		value = parent[key]
-	}
-	return value
-}
+func (o Object) Text(keys ...string) string { return nested.Text(map[string]any(o), keys...) }
 
 // Group returns the API group, which is "" for the core group.
 func (r ObjectRef) Group() string {
@@ -77,10 +66,7 @@ func (r ObjectRef) home() string {
 	return r.Namespace
 }
 
-func (o Object) fields(keys ...string) map[string]any {
-	m, _ := o.at(keys...).(map[string]any)
-	return m
-}
+func (o Object) fields(keys ...string) map[string]any { return nested.Map(map[string]any(o), keys...) }
 
 // anonymous returns the object without its managedFields, which name those who wrote it.
 func (o Object) anonymous() Object {

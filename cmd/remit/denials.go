@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/notice"
+	"github.com/remit/remit/internal/report"
 )
 
 func init() { register(newDenialsCommand) }
@@ -50,7 +51,7 @@ func newDenialsListCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case flags.format == "json":
-				return writeJSON(cmd.OutOrStdout(), list)
+				return report.WriteJSON(cmd.OutOrStdout(), list)
 			}
 			return notice.WriteList(cmd.OutOrStdout(), list, time.Now())
 		},
@@ -88,7 +89,7 @@ func newDenialsShowCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case format == "json":
-				return writeJSON(cmd.OutOrStdout(), denial)
+				return report.WriteJSON(cmd.OutOrStdout(), denial)
 			}
 			return notice.Write(cmd.OutOrStdout(), denial)
 		},

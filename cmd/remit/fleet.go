@@ -67,7 +67,7 @@ func (f *fleetFlags) run(cmd *cobra.Command) error {
 	case err != nil:
 		return err
 	case f.format == "json":
-		err = writeJSON(cmd.OutOrStdout(), progress)
+		err = report.WriteJSON(cmd.OutOrStdout(), progress)
 	default:
 		err = rollout.WriteFleet(cmd.OutOrStdout(), progress.Fleet)
 	}

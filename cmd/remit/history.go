@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/internal/rollout"
 )
 
@@ -49,7 +50,7 @@ func newReleasesCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case flags.format == "json":
-				return writeJSON(cmd.OutOrStdout(), api.ReleaseList{Releases: releases})
+				return report.WriteJSON(cmd.OutOrStdout(), api.ReleaseList{Releases: releases})
 			}
 			return rollout.WriteReleases(cmd.OutOrStdout(), releases)
 		},
@@ -78,7 +79,7 @@ rollback and token change. It needs a reader's or a publisher's token.`,
 			case err != nil:
 				return err
 			case flags.format == "json":
-				return writeJSON(cmd.OutOrStdout(), api.AuditList{Entries: entries})
+				return report.WriteJSON(cmd.OutOrStdout(), api.AuditList{Entries: entries})
 			}
 			return rollout.WriteAudit(cmd.OutOrStdout(), entries)
 		},

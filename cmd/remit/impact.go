@@ -141,7 +141,7 @@ func (f *impactFlags) read(cmd *cobra.Command, c impact.Comparison, paths []stri
 func (f *impactFlags) print(cmd *cobra.Command, result *impact.Result) (err error) {
 	switch f.format {
 	case "json":
-		return writeJSON(cmd.OutOrStdout(), result)
+		return report.WriteJSON(cmd.OutOrStdout(), result)
 	case "markdown":
 		_, err = fmt.Fprint(cmd.OutOrStdout(), result.Markdown())
 	default:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/internal/rollout"
 )
 
@@ -101,7 +102,7 @@ func (f *reissueFlags) send(cmd *cobra.Command, client *api.Client, ask api.Reis
 	case err != nil:
 		return explainRefusal(cmd, err)
 	case f.format == "json":
-		return writeJSON(cmd.OutOrStdout(), release)
+		return report.WriteJSON(cmd.OutOrStdout(), release)
 	case release.Sequence == ask.Replaces:
 		printRelease(cmd.OutOrStdout(), "nothing to do: that content is served as", release)
 	default:

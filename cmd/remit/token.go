@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/server"
 )
 
@@ -83,7 +84,7 @@ func newTokenListCommand() *cobra.Command {
 			return err
 		}
 		if format == "json" {
-			return writeJSON(cmd.OutOrStdout(), map[string][]api.Token{"tokens": tokens})
+			return report.WriteJSON(cmd.OutOrStdout(), map[string][]api.Token{"tokens": tokens})
 		}
 		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "NAME\tROLE\tCLUSTER\tCREATED")

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/internal/signedpair"
 )
 
@@ -43,7 +43,7 @@ compile. Exits 1 if not, and 2 if the bundle or a key cannot be read.`,
 				return refused(fmt.Errorf("%s: %w", args[0], err))
 			}
 			if format == "json" {
-				return writeJSON(cmd.OutOrStdout(), bundle.Info())
+				return report.WriteJSON(cmd.OutOrStdout(), bundle.Info())
 			}
 			printBundle(cmd.OutOrStdout(), args[0], bundle)
 			return nil
@@ -74,10 +74,4 @@ func printBundle(w io.Writer, name string, bundle *bundles.Bundle) {
 			fmt.Fprintf(w, "  %-9s %s\n", row[0], printable(row[1]))
 		}
 	}
-}
-
-func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/manifests"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/report"
@@ -111,7 +112,7 @@ func (in *Input) defaultNamespace(namespace string) error {
 		}
 		place := func(o *bundles.Object) {
 			if ref := o.Ref(); *o != nil && ref.Namespace == "" && scopes.Namespaced(ref) {
-				*o = rendered.With(*o, namespace, "metadata", "namespace")
+				*o = nested.With(*o, namespace, "metadata", "namespace")
 			}
 		}
 		for i := range set.Items {

@@ -14,7 +14,7 @@ func (p Paths) Position(at render.Position) diag.Position {
 	if p != nil {
 		at.File = p(at.File)
 	}
-	return diag.Position{File: at.File, Line: at.Line, Column: at.Column}
+	return at
 }
 
 // Set makes the set of a rendered cluster.
@@ -53,9 +53,8 @@ func (p Paths) Gaps(gaps []render.Gap, strict bool) (unchecked []report.Finding)
 // Faults words what the renderer could not read or build.
 func (p Paths) Faults(failures []render.Failure) (faults []diag.Fault) {
 	for _, failure := range failures {
-		at := p.Position(failure.Position)
-		failure.Position = render.Position{}
-		faults = append(faults, diag.Fault{Position: at, Message: failure.Error(), Hint: diag.Hint(failure.Err)})
+		failure.Position = p.Position(failure.Position)
+		faults = append(faults, failure.Named())
 	}
 	return faults
 }

@@ -1,7 +1,8 @@
 // Package diag holds the shapes in which Remit tells a person what went wrong.
 //
-// [WithHint] attaches the next step to an error, [Problem] locates a fault in a
-// policy, and [Suggest] finds the word that someone probably meant. It imports
+// [WithHint] attaches the next step to an error, [Fault] locates an input that
+// could not be read, [Problem] locates a mistake in a policy, and
+// [Suggest] finds the word that someone probably meant. It imports
 // nothing else from Remit, so every layer may use it.
 package diag
 
@@ -27,5 +28,6 @@ func Hint(err error) string {
 	if h, ok := errors.AsType[hinted](err); ok {
 		return h.hint
 	}
-	return ""
+	fault, _ := errors.AsType[Fault](err)
+	return fault.Hint
 }

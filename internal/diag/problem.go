@@ -26,12 +26,14 @@ const (
 	CheckCompile              = "compile"
 )
 
-// Position is a place in a policy. File is relative to the policy directory and
+// Position is a place in a policy or a repository. File is relative to its top and
 // uses slashes. Line and Column count from 1, and are 0 when unknown.
 type Position struct {
 	File   string `json:"file"`
 	Line   int    `json:"line,omitempty"`
 	Column int    `json:"column,omitempty"`
+	// Block says that the value is a YAML literal block, whose text starts on the next line.
+	Block bool `json:"-"`
 }
 
 // String gives file:line:col, without the parts that are unknown.

@@ -62,15 +62,9 @@ func (r *Repo) Run(ctx context.Context, args ...string) ([]byte, error) {
 func (r *Repo) RunWithInput(ctx context.Context, stdin io.Reader, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	safe := []string{
-		"-C", r.dir, "--literal-pathspecs", "--no-replace-objects", "-c", "core.hooksPath=" + os.DevNull,
-		"-c", "core.fsmonitor=false", "-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false",
-	}
-	cmd := exec.CommandContext(ctx, "git", append(safe, args...)...)
+	cmd := r.Command(ctx, args...)
 	stdout, stderr := &capped{limit: MaxOutputBytes, full: cancel}, &capped{limit: maxStderrBytes}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
-	cmd.Env = append(environment(), r.remote.environment()...)
-	cmd.WaitDelay = time.Second // A child such as ssh may hold the pipes open.
 
 	err := cmd.Run()
 	exit, exited := errors.AsType[*exec.ExitError](err)
@@ -88,6 +82,18 @@ func (r *Repo) RunWithInput(ctx context.Context, stdin io.Reader, args ...string
 		return nil, &Error{Command: args[0], ExitCode: exit.ExitCode(), Stderr: said}
 	}
 	return nil, fmt.Errorf("git %s: %w", args[0], err)
+}
+
+// Command prepares a run of git for a caller that talks to it through pipes. It has no limit on time or output.
+func (r *Repo) Command(ctx context.Context, args ...string) *exec.Cmd {
+	safe := []string{
+		"-C", r.dir, "--literal-pathspecs", "--no-replace-objects", "-c", "core.hooksPath=" + os.DevNull,
+		"-c", "core.fsmonitor=false", "-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false",
+	}
+	cmd := exec.CommandContext(ctx, "git", append(safe, args...)...)
+	cmd.Env = append(environment(), r.remote.environment()...)
+	cmd.WaitDelay = time.Second // A child such as ssh may hold the pipes open.
+	return cmd
 }
 
 // environment keeps the user's settings, such as credentials and proxies, but

@@ -12,6 +12,7 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/yamldoc"
 )
 
@@ -42,10 +43,9 @@ func (c collector) part(part yamldoc.Part) {
 }
 
 func (c collector) unreadable(err error, text []byte) {
-	fault := diag.Fault{Position: diag.Position{File: c.file}, Message: err.Error()}
+	fault := yamldoc.FaultIn(c.file, err)
 	foreign := c.optional
 	if e, ok := errors.AsType[*yamldoc.Error](err); ok {
-		fault.Line, fault.Column, fault.Message = e.Line, e.Column, e.Msg
 		foreign = foreign || (isForeign(e.Root) && !mentionsType(text))
 	}
 	if foreign {
@@ -200,8 +200,7 @@ func (c collector) review(review bundles.Object, at yamldoc.Positions) {
 var operations = []string{"CREATE", "UPDATE", "DELETE", "CONNECT"}
 
 func child(o bundles.Object, key string) bundles.Object {
-	value, _ := o[key].(map[string]any)
-	return value
+	return nested.Map(o[key])
 }
 
 // builtinVersions lets a fixture for the commonest kinds start at "kind:".

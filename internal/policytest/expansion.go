@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/nested"
 )
 
 // maxGenerated ends templates that expand each other's output.
@@ -76,15 +77,13 @@ func (e expansion) appliesTo(ref bundles.ObjectRef) bool {
 
 // generate names the object as Gatekeeper does, and makes the parent its owner.
 func (e expansion) generate(parent bundles.Object) (bundles.Object, error) {
-	ref, source := parent.Ref(), map[string]any(parent)
-	for key := range strings.SplitSeq(e.Spec.TemplateSource, ".") {
-		if source, _ = source[key].(map[string]any); source == nil {
-			return nil, fmt.Errorf("%s cannot expand %s, which has no %s", e.Metadata.Name, ref, e.Spec.TemplateSource)
-		}
+	ref := parent.Ref()
+	source := nested.Map(map[string]any(parent), strings.Split(e.Spec.TemplateSource, ".")...)
+	if source == nil {
+		return nil, fmt.Errorf("%s cannot expand %s, which has no %s", e.Metadata.Name, ref, e.Spec.TemplateSource)
 	}
 	gvk, metadata := e.Spec.GeneratedGVK, map[string]any{}
-	own, _ := source["metadata"].(map[string]any)
-	maps.Copy(metadata, own)
+	maps.Copy(metadata, nested.Map(source, "metadata"))
 	metadata["name"], metadata["namespace"] = strings.ToLower(ref.Name+"-"+gvk.Kind), ref.Namespace
 	if ref.Namespace == "" {
 		delete(metadata, "namespace")

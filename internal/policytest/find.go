@@ -101,8 +101,8 @@ func readFile(fsys fs.FS, name string) ([]byte, error) {
 }
 
 func fileFault(name string, err error) diag.Fault {
-	if located, ok := errors.AsType[*yamldoc.Error](err); ok {
-		return diag.Fault{Position: diag.Position{File: name, Line: located.Line, Column: located.Column}, Message: located.Msg}
+	if errors.As(err, new(*yamldoc.Error)) {
+		return yamldoc.FaultIn(name, err)
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err

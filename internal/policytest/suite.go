@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/yamldoc"
 )
 
@@ -115,8 +116,7 @@ func parseCase(n node) suiteCase {
 }
 
 func (n node) get(key string) node {
-	fields, _ := n.value.(map[string]any)
-	return node{n.suite, key, fields[key], n.positions.At(key)}
+	return node{n.suite, key, nested.Get(n.value, key), n.positions.At(key)}
 }
 
 func (n node) position() diag.Position {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/unit"
 )
@@ -32,14 +33,14 @@ func (s sources) unresolved(e *Entry) (paths [][]string) {
 	for _, path := range e.Unknown {
 		value := at(e.After, path...)
 		wasUnknown := e.Same || slices.ContainsFunc(e.UnknownBefore, func(old []string) bool { return slices.Equal(old, path) })
-		if !wasUnknown || !reflect.DeepEqual(value, at(e.before(), path...)) || s.feeds(e, rendered.Text(value)) {
+		if !wasUnknown || !reflect.DeepEqual(value, at(e.before(), path...)) || s.feeds(e, nested.Text(value)) {
 			paths = append(paths, path)
 		}
 	}
 	return paths
 }
 
-func at(o bundles.Object, path ...string) any { return rendered.Get(map[string]any(o), path...) }
+func at(o bundles.Object, path ...string) any { return nested.Get(map[string]any(o), path...) }
 
 // feeds reports whether the change touches what the units above an object fill a placeholder from.
 func (s sources) feeds(e *Entry, placeholder string) bool {
@@ -68,8 +69,8 @@ func (s sources) feeds(e *Entry, placeholder string) bool {
 
 // listChanged reports whether a unit's list of ConfigMaps and Secrets changed, or the given keys in one of them.
 func (s sources) listChanged(u *Entry, keys []string, path ...string) bool {
-	return u.differs(nil, path...) || slices.ContainsFunc(rendered.List(at(u.After, path...)), func(ref any) bool {
-		source := s[unit.Key{Kind: rendered.Text(ref, "kind"), Namespace: u.After.Ref().Namespace, Name: rendered.Text(ref, "name")}]
+	return u.differs(nil, path...) || slices.ContainsFunc(nested.List(at(u.After, path...)), func(ref any) bool {
+		source := s[unit.Key{Kind: nested.Text(ref, "kind"), Namespace: u.After.Ref().Namespace, Name: nested.Text(ref, "name")}]
 		return source != nil && (source.differs(keys, "data") || source.differs(keys, "stringData"))
 	})
 }
@@ -80,5 +81,5 @@ func (e *Entry) differs(keys []string, path ...string) bool {
 	if len(keys) == 0 {
 		return !reflect.DeepEqual(was, is)
 	}
-	return slices.ContainsFunc(keys, func(key string) bool { return !reflect.DeepEqual(rendered.Get(was, key), rendered.Get(is, key)) })
+	return slices.ContainsFunc(keys, func(key string) bool { return !reflect.DeepEqual(nested.Get(was, key), nested.Get(is, key)) })
 }

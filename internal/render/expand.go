@@ -71,7 +71,7 @@ func (r *renderer) expand(ctx context.Context, entries []*entry) (*expansion, er
 		}
 		key, changed := x.index.changed()
 		if changed && pass == maxPasses {
-			x.failures = append(x.failures, Failure{Err: fmt.Errorf("%s never settles: it depends on itself through the units that read it", key)})
+			x.failures = append(x.failures, Failure{Fault: diag.Fault{Message: key.String() + " never settles: it depends on itself through the units that read it"}})
 		}
 		if !changed || pass == maxPasses {
 			return x, nil
@@ -140,7 +140,7 @@ func (x *expansion) buildEntry(ctx context.Context, e *entry) (built, error) {
 			f := x.files.byName[name]
 			b.Objects = append(b.Objects, rendered.Plain(f.Items)...)
 			for _, fault := range f.Faults {
-				x.failures = append(x.failures, rendered.Fault(fault))
+				x.failures = append(x.failures, Failure{Fault: fault})
 			}
 		}
 		return b, ctx.Err()
@@ -170,7 +170,7 @@ func (x *expansion) build(ctx context.Context, env unit.Env, p pending) (built, 
 	s := unit.NewScope(env, p.unit, func(key unit.Key, required bool) []*Object { return x.index.lookup(p.cluster, key, required) })
 	_, err := bound.Run(ctx, x.Limits, func(ctx context.Context) (struct{}, error) { return struct{}{}, s.Run(ctx, p.render) })
 	if errors.Is(err, bound.ErrRunaway) {
-		failure := Failure{Unit: p.unit.Value.Ref(), Err: err}
+		failure := Failure{Fault: diag.AsFault(err), Unit: p.unit.Value.Ref()}
 		if p.unit.Root == nil { // To locate a unit can take a build, which would wait for this one.
 			failure.Position = p.unit.Locate()
 		}
@@ -240,11 +240,8 @@ func (x *expansion) record(b built) {
 	if b.err == nil {
 		return
 	}
-	failure, ok := errors.AsType[Failure](b.err)
-	if !ok {
-		failure.Err = b.err
-	}
-	if failure.Unit = b.root.Unit; failure.File == "" {
+	failure := Failure{Fault: diag.AsFault(b.err), Unit: b.root.Unit}
+	if failure.File == "" {
 		failure.Position = b.Unit.Locate()
 	}
 	x.failures = append(x.failures, failure)

@@ -116,7 +116,7 @@ func (in *inventory) folder(dir string) {
 	in.visited[dir] = true
 	entries, err := in.fsys.ReadDir(dir)
 	if err != nil {
-		in.failures = append(in.failures, rendered.FileFailure(dir, cause(err)))
+		in.failures = append(in.failures, Failure{Fault: rendered.FileFailure(dir, cause(err))})
 	}
 	isChart := slices.ContainsFunc(entries, func(e tree.Entry) bool { return e.Name == helm.ChartFile && e.Kind != tree.Dir })
 	if isChart {

@@ -123,8 +123,7 @@ func Load(file string) (*Config, error) {
 func describe(file string, doc *yamldoc.Document, faults []yamldoc.Fault) error {
 	problems := make([]diag.Problem, len(faults))
 	for i, fault := range faults {
-		problems[i] = diag.Problem{Position: diag.Position{File: file}, Message: fault.Message, Hint: fault.Hint}
-		problems[i].Line, problems[i].Column = doc.Position(fault.Path...)
+		problems[i] = fault.In(file, doc)
 	}
 	lines := []string{"the routing file cannot be used:"}
 	for _, p := range diag.Sort(problems) {

@@ -20,6 +20,21 @@ type Fault struct {
 	Hint    string
 }
 
+// Under moves the fault beneath a parent path.
+func (f Fault) Under(parent ...string) Fault {
+	f.Path = slices.Concat(parent, f.Path)
+	return f
+}
+
+// In locates the fault in a document, which may be nil.
+func (f Fault) In(file string, doc *Document) diag.Problem {
+	p := diag.Problem{Position: diag.Position{File: file}, Check: diag.CheckCompile, Level: diag.Error, Message: f.Message, Hint: f.Hint}
+	if doc != nil {
+		p.Line, p.Column = doc.Position(f.Path...)
+	}
+	return p
+}
+
 // Decode fills a struct from a decoded YAML value by its JSON tags. Unlike
 // encoding/json it goes on after a fault, says where each one is, and suggests
 // the key that was meant.

@@ -7,10 +7,13 @@
 package yamldoc
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/remit/remit/internal/diag"
 )
 
 // Document is one value of a YAML or JSON stream.
@@ -36,6 +39,14 @@ func (e *Error) Error() string {
 		return e.Msg
 	}
 	return "line " + strconv.Itoa(e.Line) + ": " + e.Msg
+}
+
+// FaultIn places an error in a file, at its line and column if it is an [*Error].
+func FaultIn(file string, err error) diag.Fault {
+	if located, ok := errors.AsType[*Error](err); ok {
+		return diag.Fault{Position: diag.Position{File: file, Line: located.Line, Column: located.Column}, Message: located.Msg}
+	}
+	return diag.At(diag.Position{File: file}, err)
 }
 
 func errorAt(n *yaml.Node, format string, args ...any) *Error {

@@ -15,6 +15,7 @@ import (
 	"github.com/remit/remit/bundles/internal/config"
 	"github.com/remit/remit/bundles/internal/spec"
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/yamldoc"
 )
 
 // custom is the custom section of a rule's METADATA.
@@ -119,7 +120,7 @@ func (r *rule) readMetadata(a *ast.Annotations) []config.Fault {
 	ours := maps.Clone(a.Custom)
 	maps.DeleteFunc(ours, func(key string, _ any) bool { return !slices.Contains(customKeys, key) })
 	var c custom
-	faults := config.Decode(ours, &c)
+	faults := yamldoc.Decode(ours, &c)
 	r.Title, r.Description = strings.TrimSpace(a.Title), strings.TrimSpace(a.Description)
 	r.ID, r.Fix, r.Records, r.Kinds = c.ID, strings.TrimSpace(c.Fix), c.Records, c.Kinds
 	need := func(missing bool, key, example string) {

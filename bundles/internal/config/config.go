@@ -6,7 +6,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/remit/remit/bundles/internal/spec"
@@ -29,6 +28,9 @@ type File struct {
 
 	doc *yamldoc.Document
 }
+
+// Fault is something wrong at a path in a file of a policy.
+type Fault = yamldoc.Fault
 
 // Rule is one entry under rules.
 type Rule struct {
@@ -107,7 +109,7 @@ func Parse(raw []byte) (*File, []diag.Problem) {
 			Message: "a second YAML document starts here", Hint: "remove the --- line and merge the two",
 		}}
 	}
-	faults = append(faults, Decode(f.doc.Value, f)...)
+	faults = append(faults, yamldoc.Decode(f.doc.Value, f)...)
 	faults = append(faults, f.validate(faults)...)
 	problems := make([]diag.Problem, len(faults))
 	for i, fault := range faults {
@@ -121,9 +123,6 @@ func (f *File) Problem(fault Fault) diag.Problem { return fault.In(Name, f.doc) 
 
 // YAMLProblem turns an error from package yamldoc into a problem in file.
 func YAMLProblem(file string, err error) diag.Problem {
-	p := diag.Problem{Position: diag.Position{File: file}, Check: diag.CheckCompile, Level: diag.Error, Message: err.Error(), Hint: diag.Hint(err)}
-	if located, ok := errors.AsType[*yamldoc.Error](err); ok {
-		p.Line, p.Column, p.Message = located.Line, located.Column, located.Msg
-	}
-	return p
+	fault := yamldoc.FaultIn(file, err)
+	return diag.Problem{Position: fault.Position, Check: diag.CheckCompile, Level: diag.Error, Message: fault.Message, Hint: fault.Hint}
 }

@@ -185,3 +185,5 @@ func (f *File) Excludes(file string) int {
 		return doublestar.MatchUnvalidated(pattern, file) || doublestar.MatchUnvalidated(pattern+"/**", file)
 	})
 }
+
+func child(path []string, keys ...string) []string { return slices.Concat(path, keys) }

@@ -17,6 +17,7 @@ import (
 	"github.com/remit/remit/bundles/internal/config"
 	"github.com/remit/remit/bundles/internal/spec"
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/yamldoc"
 )
 
 // Constraint is a Constraint whose template is known.
@@ -62,7 +63,7 @@ func (s *Set) addConstraint(r resource) {
 		return
 	}
 	var declared constraintSpec
-	faults := config.Decode(r.at("spec"), &declared)
+	faults := yamldoc.Decode(r.at("spec"), &declared)
 	faults = append(faults, c.setMatch(&declared)...)
 	faults = append(faults, c.setEnforcement(&declared)...)
 	var parameterFaults []config.Fault

@@ -15,6 +15,7 @@ import (
 
 	"github.com/remit/remit/bundles/internal/config"
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/yamldoc"
 )
 
@@ -38,19 +39,9 @@ type resource struct {
 	value  map[string]any
 }
 
-func (r resource) text(keys ...string) string {
-	s, _ := r.at(keys...).(string)
-	return s
-}
+func (r resource) text(keys ...string) string { return nested.Text(r.value, keys...) }
 
-func (r resource) at(keys ...string) any {
-	var value any = r.value
-	for _, key := range keys {
-		parent, _ := value.(map[string]any)
-		value = parent[key]
-	}
-	return value
-}
+func (r resource) at(keys ...string) any { return nested.Get(r.value, keys...) }
 
 func (r resource) group() string {
 	group, _, _ := strings.Cut(r.text("apiVersion"), "/")

@@ -6,28 +6,11 @@ import (
 	"strconv"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/nested"
 )
 
 // At returns the value at path, or nil. List positions are decimal.
-func At(o bundles.Object, path ...string) any {
-	var value any = map[string]any(o)
-	for _, step := range path {
-		value = child(value, step)
-	}
-	return value
-}
-
-func child(value any, step string) any {
-	switch parent := value.(type) {
-	case map[string]any:
-		return parent[step]
-	case []any:
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(parent) {
-			return parent[i]
-		}
-	}
-	return nil
-}
+func At(o bundles.Object, path ...string) any { return nested.Get(map[string]any(o), path...) }
 
 // Items returns the items of the list at path. One that is no map is nil.
 func Items(o bundles.Object, path ...string) []bundles.Object {
@@ -55,8 +38,8 @@ func ByName(o bundles.Object, path []string) []string {
 	var value any = map[string]any(o)
 	for i, step := range path {
 		_, inList := value.([]any)
-		if value = child(value, step); inList {
-			name, _ := child(value, "name").(string)
+		if value = nested.Get(value, step); inList {
+			name, _ := nested.Get(value, "name").(string)
 			result[i] = "[" + name + "]"
 		}
 	}
@@ -109,13 +92,13 @@ func Retains(have, want any) bool {
 		return true
 	case map[string]any:
 		for key, value := range want {
-			if !Retains(child(have, key), value) {
+			if !Retains(nested.Get(have, key), value) {
 				return false
 			}
 		}
 		return true
 	case []any:
-		if _, ofMaps := child(want, "0").(map[string]any); ofMaps {
+		if _, ofMaps := nested.Get(want, "0").(map[string]any); ofMaps {
 			list, _ := have.([]any)
 			return !slices.ContainsFunc(want, func(w any) bool {
 				return !slices.ContainsFunc(list, func(h any) bool { return Retains(h, w) })

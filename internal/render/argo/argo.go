@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/unit"
@@ -37,8 +38,8 @@ func Paths(o bundles.Object) (paths []string) {
 	if Renderer(o) == nil {
 		return nil
 	}
-	rendered.Leaves(o["spec"], func(field []string, leaf any) {
-		if text := rendered.Text(leaf); len(field) > 0 && field[len(field)-1] == "path" && text != "" {
+	nested.Leaves(o["spec"], func(field []string, leaf any) {
+		if text := nested.Text(leaf); len(field) > 0 && field[len(field)-1] == "path" && text != "" {
 			dir, _, _ := strings.Cut(text, "*")
 			paths = append(paths, dir)
 		}
@@ -91,10 +92,10 @@ func renderApplication(ctx context.Context, s *unit.Scope) error {
 }
 
 func sourceFields(spec any) (fields [][]string) {
-	if rendered.Map(spec, "sourceHydrator", "drySource") != nil {
+	if nested.Map(spec, "sourceHydrator", "drySource") != nil {
 		return [][]string{{"spec", "sourceHydrator", "drySource"}}
 	}
-	for i := range rendered.List(spec, "sources") {
+	for i := range nested.List(spec, "sources") {
 		fields = append(fields, []string{"spec", "sources", strconv.Itoa(i)})
 	}
 	if fields == nil {

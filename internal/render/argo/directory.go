@@ -93,7 +93,7 @@ func readManifest(fsys tree.FS, name string, into *rendered.Product) error {
 	}
 	read := manifests.ParseInFolder(fsys.Origin(name), data)
 	if len(read.Faults) > 0 {
-		return rendered.Fault(read.Faults[0])
+		return read.Faults[0]
 	}
 	for i := range read.Items {
 		// An AdmissionReview cannot be applied, so the object in one must not pass for applied.

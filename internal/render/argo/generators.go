@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/helm"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
@@ -40,7 +41,7 @@ func (s *set) generate(generator map[string]any, field []string) (all []paramete
 		case "git":
 			more, err = s.git(generator[kind], at)
 		case "matrix":
-			more, err = s.matrix(rendered.List(generator[kind], "generators"), append(at, "generators"))
+			more, err = s.matrix(nested.List(generator[kind], "generators"), append(at, "generators"))
 		default:
 			s.Gap(at, "the Applications of its "+kind+" generator: only list, git and matrix are followed", "name them in a list generator")
 		}
@@ -68,13 +69,13 @@ func selected(all []parameters, written any) ([]parameters, error) {
 
 func (s *set) list(spec any, field []string) (all []parameters, err error) {
 	at := s.Unit.Locate.Under(field...)
-	for i, element := range rendered.List(spec, "elements") {
-		all = append(all, written(helm.Layer{Data: rendered.Map(element), Locate: at.Under("elements", strconv.Itoa(i))}))
+	for i, element := range nested.List(spec, "elements") {
+		all = append(all, written(helm.Layer{Data: nested.Map(element), Locate: at.Under("elements", strconv.Itoa(i))}))
 	}
-	docs, err := yamldoc.Parse([]byte(rendered.Text(spec, "elementsYaml")))
+	docs, err := yamldoc.Parse([]byte(nested.Text(spec, "elementsYaml")))
 	for _, doc := range docs {
-		for _, element := range rendered.List(doc.Value) {
-			all = append(all, written(helm.Layer{Data: rendered.Map(element), Locate: at.Under("elementsYaml")}))
+		for _, element := range nested.List(doc.Value) {
+			all = append(all, written(helm.Layer{Data: nested.Map(element), Locate: at.Under("elementsYaml")}))
 		}
 	}
 	return all, err
@@ -87,7 +88,7 @@ func (s *set) matrix(generators []any, field []string) (all []parameters, err er
 	if len(generators) != 2 {
 		return nil, errors.New("a matrix needs exactly two generators")
 	}
-	firsts, err := s.generate(rendered.Map(generators[0]), slices.Concat(field, []string{"0"}))
+	firsts, err := s.generate(nested.Map(generators[0]), slices.Concat(field, []string{"0"}))
 	if err != nil {
 		return nil, err
 	}
@@ -96,12 +97,12 @@ func (s *set) matrix(generators []any, field []string) (all []parameters, err er
 		if err != nil {
 			return nil, err
 		}
-		seconds, err := s.generate(rendered.Map(filled), slices.Concat(field, []string{"1"}))
+		seconds, err := s.generate(nested.Map(filled), slices.Concat(field, []string{"1"}))
 		if err != nil {
 			return nil, err
 		}
 		for _, second := range seconds {
-			all = append(all, parameters{rendered.Merge(second.values, first.values), slices.Concat(first.written, second.written)})
+			all = append(all, parameters{nested.Merge(second.values, first.values), slices.Concat(first.written, second.written)})
 		}
 		if len(all) > maxApplications {
 			return nil, fmt.Errorf("the matrix gives more than %d Applications", maxApplications)
@@ -144,7 +145,7 @@ func (s *set) git(value any, field []string) (all []parameters, err error) {
 	for i := 0; err == nil && spec.Values != nil && i < len(all); i++ {
 		var values any
 		values, err = s.fillAll(spec.Values, all[i].values)
-		all[i].values = rendered.With(all[i].values, values, "values")
+		all[i].values = nested.With(all[i].values, values, "values")
 	}
 	return all, err
 }
@@ -208,15 +209,15 @@ func (s *set) file(spec *gitSpec, name string) (all []parameters, err error) {
 	layers := []helm.Layer{{}}
 	if len(docs) > 0 {
 		at := rendered.In(s.FS.Origin(name), docs[0])
-		if layers[0] = (helm.Layer{Data: rendered.Map(docs[0].Value), Locate: at}); layers[0].Data == nil {
+		if layers[0] = (helm.Layer{Data: nested.Map(docs[0].Value), Locate: at}); layers[0].Data == nil {
 			layers = nil
 		}
-		for i, item := range rendered.List(docs[0].Value) {
-			layers = append(layers, helm.Layer{Data: rendered.Map(item), Locate: at.Under(strconv.Itoa(i))})
+		for i, item := range nested.List(docs[0].Value) {
+			layers = append(layers, helm.Layer{Data: nested.Map(item), Locate: at.Under(strconv.Itoa(i))})
 		}
 	}
 	for _, layer := range layers {
-		all = append(all, parameters{rendered.Merge(layer.Data, s.pathParameters(spec, path.Dir(name), path.Base(name))), []helm.Layer{layer}})
+		all = append(all, parameters{nested.Merge(layer.Data, s.pathParameters(spec, path.Dir(name), path.Base(name))), []helm.Layer{layer}})
 	}
 	return all, nil
 }

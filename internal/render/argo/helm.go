@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/render/helm"
 	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
@@ -82,7 +83,7 @@ func (r *release) add(layer helm.Layer) {
 func (r *release) addValues(o *helmOptions) error {
 	for i, entry := range o.ValueFiles {
 		if err := r.addFile(entry); err != nil {
-			return rendered.Failure{Position: r.at("helm", "valueFiles", strconv.Itoa(i)), Err: err}
+			return diag.At(r.at("helm", "valueFiles", strconv.Itoa(i)), err)
 		}
 	}
 	if o.ValuesObject != nil {
@@ -91,7 +92,7 @@ func (r *release) addValues(o *helmOptions) error {
 	}
 	layer, err := helm.ParseValues(o.Values, r.at.Under("helm", "values"))
 	if err != nil {
-		return rendered.Failure{Position: r.at("helm", "values"), Err: fmt.Errorf("its values: %w", err)}
+		return diag.At(r.at("helm", "values"), fmt.Errorf("its values: %w", err))
 	}
 	r.add(layer)
 	return nil

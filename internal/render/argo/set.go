@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/helm"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/unit"
@@ -53,7 +54,7 @@ func renderSet(ctx context.Context, scope *unit.Scope) error {
 
 func (s *set) applications(ctx context.Context, generator map[string]any, field []string) (objects []*rendered.Object, err error) {
 	all, err := s.generate(generator, field)
-	template := rendered.Merge(s.Template, withoutEmpty(rendered.Map(generator[kindOf(generator)], "template")))
+	template := nested.Merge(s.Template, withoutEmpty(nested.Map(generator[kindOf(generator)], "template")))
 	for i := 0; err == nil && i < len(all); i++ {
 		var o *rendered.Object
 		if o, err = s.application(template, all[i]); err == nil {
@@ -67,7 +68,7 @@ func (s *set) applications(ctx context.Context, generator map[string]any, field 
 func withoutEmpty(template map[string]any) map[string]any {
 	kept := map[string]any{}
 	for key, value := range template {
-		if inner := rendered.Map(value); inner != nil {
+		if inner := nested.Map(value); inner != nil {
 			kept[key] = withoutEmpty(inner)
 		} else if value != nil && value != "" {
 			kept[key] = value
@@ -89,15 +90,15 @@ func (s *set) application(template map[string]any, p parameters) (*rendered.Obje
 	if err != nil {
 		return nil, fmt.Errorf("templatePatch: %w", err)
 	}
-	value := rendered.Merge(rendered.Merge(rendered.Map(filled), patch.Data), map[string]any{
+	value := nested.Merge(nested.Merge(nested.Map(filled), patch.Data), map[string]any{
 		"apiVersion": Group + "/v1alpha1", "kind": "Application", "metadata": map[string]any{"namespace": s.Unit.Value.Ref().Namespace},
 	})
 	unit := s.Unit.Locate
 	return &rendered.Object{Value: value, Locate: func(field ...string) rendered.Position {
-		if len(field) > 0 && rendered.Get(patch.Data, field...) != nil {
+		if len(field) > 0 && nested.Get(patch.Data, field...) != nil {
 			return unit("spec", "templatePatch")
 		}
-		if at, ok := p.origin(rendered.Get(value, field...), rendered.Get(template, field...)); ok {
+		if at, ok := p.origin(nested.Get(value, field...), nested.Get(template, field...)); ok {
 			return at
 		}
 		return unit.Under("spec", "template")(field...)
@@ -106,12 +107,12 @@ func (s *set) application(template map[string]any, p parameters) (*rendered.Obje
 
 // origin finds the parameter that is the whole value of a templated field.
 func (p parameters) origin(value, template any) (at rendered.Position, ok bool) {
-	text := rendered.Text(value)
-	if text == "" || text == rendered.Text(template) {
+	text := nested.Text(value)
+	if text == "" || text == nested.Text(template) {
 		return at, false
 	}
 	for _, layer := range p.written {
-		rendered.Leaves(layer.Data, func(field []string, leaf any) {
+		nested.Leaves(layer.Data, func(field []string, leaf any) {
 			if !ok && fmt.Sprint(leaf) == text {
 				at, ok = layer.Locate(slices.Clone(field)...), true
 			}

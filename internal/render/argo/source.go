@@ -9,6 +9,8 @@ import (
 	"path"
 	"strings"
 
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/helm"
 	"github.com/remit/remit/internal/render/kustomize"
 	"github.com/remit/remit/internal/render/remote"
@@ -46,7 +48,7 @@ type source struct {
 }
 
 func (app *application) newSource(field []string) (*source, error) {
-	src := &source{app: app, field: field, value: rendered.Map(map[string]any(app.Unit.Value), field...), at: app.Unit.Locate.Under(field...)}
+	src := &source{app: app, field: field, value: nested.Map(map[string]any(app.Unit.Value), field...), at: app.Unit.Locate.Under(field...)}
 	err := errors.Join(rendered.Decode(src.value, &src.location), rendered.Decode(src.value, &src.tools))
 	if err == nil && src.RepoURL == "" {
 		err = errors.New("its source has no repoURL")
@@ -111,15 +113,15 @@ func (src *source) override(dir string) error {
 			return err
 		}
 		below := src.at
-		src.value, src.tools = rendered.Merge(src.value, layer.Data), tools{}
+		src.value, src.tools = nested.Merge(src.value, layer.Data), tools{}
 		src.at = func(field ...string) rendered.Position {
-			if _, depth := rendered.Reach(layer.Data, field); depth >= min(2, len(field)) && depth > 0 {
+			if _, depth := nested.Reach(layer.Data, field); depth >= min(2, len(field)) && depth > 0 {
 				return layer.Locate(field...)
 			}
 			return below(field...)
 		}
 		if err := rendered.Decode(src.value, &src.tools); err != nil {
-			return rendered.Failure{Position: layer.Locate(), Err: err}
+			return diag.At(layer.Locate(), err)
 		}
 	}
 	return nil

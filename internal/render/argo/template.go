@@ -11,7 +11,7 @@ import (
 	sprig "github.com/go-task/slim-sprig/v3"
 	"sigs.k8s.io/yaml"
 
-	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/nested"
 )
 
 const maxFilledBytes = 1 << 20
@@ -117,7 +117,7 @@ func clone(value any) any {
 // flatten gives each parameter under its dotted path.
 func flatten(values map[string]any) map[string]string {
 	flat := map[string]string{}
-	rendered.Leaves(values, func(field []string, leaf any) { flat[strings.Join(field, ".")] = fmt.Sprint(leaf) })
+	nested.Leaves(values, func(field []string, leaf any) { flat[strings.Join(field, ".")] = fmt.Sprint(leaf) })
 	return flat
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"sigs.k8s.io/yaml"
 
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/helm"
-	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
 )
 
@@ -157,7 +157,7 @@ func (a assembly) merge(from tree.FS, name, to string) error {
 	if err != nil {
 		return err
 	}
-	data, err := yaml.Marshal(rendered.Merge(below.Data, above.Data))
+	data, err := yaml.Marshal(nested.Merge(below.Data, above.Data))
 	a.files[to] = tree.Content{From: from, Path: name, Data: data}
 	return err
 }

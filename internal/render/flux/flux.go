@@ -12,7 +12,7 @@ import (
 	"maps"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/unit"
 )
 
@@ -70,9 +70,9 @@ func Paths(o bundles.Object) (paths []string) {
 	case is(o, helmGroup, "HelmRelease") && o.Text("spec", "chart", "spec", "sourceRef", "kind") == "GitRepository":
 		paths = append(paths, o.Text("spec", "chart", "spec", "chart"))
 	case is(o, generatorGroup, "ArtifactGenerator"):
-		for _, artifact := range rendered.List(o["spec"], "artifacts") {
-			for _, op := range rendered.List(artifact, "copy") {
-				_, pattern := splitAlias(rendered.Text(op, "from"))
+		for _, artifact := range nested.List(o["spec"], "artifacts") {
+			for _, op := range nested.List(artifact, "copy") {
+				_, pattern := splitAlias(nested.Text(op, "from"))
 				paths = append(paths, fixedPart(pattern))
 			}
 		}
@@ -86,8 +86,8 @@ func Provides(o bundles.Object) (keys []unit.Key) {
 	case key.Group == sourceGroup && key.Kind != "ExternalArtifact", key.Group == "" && (key.Kind == "ConfigMap" || key.Kind == "Secret"):
 		keys = append(keys, key)
 	case is(o, generatorGroup, "ArtifactGenerator"):
-		for _, artifact := range rendered.List(o["spec"], "artifacts") {
-			keys = append(keys, unit.Key{Group: sourceGroup, Kind: "ExternalArtifact", Namespace: key.Namespace, Name: rendered.Text(artifact, "name")})
+		for _, artifact := range nested.List(o["spec"], "artifacts") {
+			keys = append(keys, unit.Key{Group: sourceGroup, Kind: "ExternalArtifact", Namespace: key.Namespace, Name: nested.Text(artifact, "name")})
 		}
 	}
 	return keys
@@ -96,12 +96,12 @@ func Provides(o bundles.Object) (keys []unit.Key) {
 // WithoutOwner gives an object without the labels that name the unit which applied it.
 func WithoutOwner(o bundles.Object) map[string]any {
 	labels := map[string]any{}
-	maps.Copy(labels, rendered.Map(o["metadata"], "labels"))
+	maps.Copy(labels, nested.Map(o["metadata"], "labels"))
 	for _, group := range []string{KustomizeGroup, helmGroup} {
 		delete(labels, group+"/name")
 		delete(labels, group+"/namespace")
 	}
-	return rendered.With(o, labels, "metadata", "labels")
+	return nested.With(o, labels, "metadata", "labels")
 }
 
 // stamp does what both controllers do last: it sets commonMetadata and the owner's labels, and picks the cluster.

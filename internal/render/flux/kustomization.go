@@ -6,6 +6,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/kustomize"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
@@ -32,7 +33,7 @@ func renderKustomization(ctx context.Context, s *unit.Scope) error {
 		return err
 	}
 	for _, old := range []string{"patchesStrategicMerge", "patchesJson6902"} {
-		if len(rendered.List(s.Unit.Value["spec"], old)) > 0 {
+		if len(nested.List(s.Unit.Value["spec"], old)) > 0 {
 			s.Gap([]string{"spec", old}, "the effect of spec."+old+", which Flux has dropped", "move it to spec.patches")
 		}
 	}

@@ -12,6 +12,8 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/helm"
 	"github.com/remit/remit/internal/render/kustomize"
 	"github.com/remit/remit/internal/render/remote"
@@ -120,7 +122,7 @@ func (in *installation) findChart(s *unit.Scope, spec *releaseSpec) (bool, error
 			return false, nil
 		}
 		if err := rendered.Decode(found.Value["spec"], &chart); err != nil {
-			return false, rendered.Failure{Position: found.Locate(), Err: err}
+			return false, diag.At(found.Locate(), err)
 		}
 		namespace, chart.SourceRef.Namespace = found.Value.Ref().Namespace, ""
 	}
@@ -168,10 +170,10 @@ func remoteChart(source *rendered.Object, chart chartSpec) *remote.ChartRef {
 	if source.Value["kind"] != "OCIRepository" {
 		return ref
 	}
-	selector := rendered.Get(source.Value["spec"], "ref")
-	ref.Digest, ref.Version, ref.TagFilter = rendered.Text(selector, "digest"), rendered.Text(selector, "semver"), rendered.Text(selector, "semverFilter")
+	selector := nested.Get(source.Value["spec"], "ref")
+	ref.Digest, ref.Version, ref.TagFilter = nested.Text(selector, "digest"), nested.Text(selector, "semver"), nested.Text(selector, "semverFilter")
 	if ref.Version == "" {
-		ref.Tag = cmp.Or(rendered.Text(selector, "tag"), "latest")
+		ref.Tag = cmp.Or(nested.Text(selector, "tag"), "latest")
 	}
 	return ref
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
 	"github.com/remit/remit/internal/render/unit"
@@ -58,23 +60,23 @@ func (r resolver) artifact(key unit.Key, wanted string) (*artifact, error) {
 		return nil, nil //nolint:nilnil // The gap says it.
 	}
 	spec := source.Value["spec"]
-	url, ref := rendered.Text(spec, "url"), ""
+	url, ref := nested.Text(spec, "url"), ""
 	if key.Kind == "GitRepository" {
 		for _, field := range []string{"commit", "name", "semver", "tag", "branch"} {
-			ref = cmp.Or(ref, rendered.Text(spec, "ref", field))
+			ref = cmp.Or(ref, nested.Text(spec, "ref", field))
 		}
 	} else {
 		// An artifact that CI packs is this repository only if the policy says so.
-		url, wanted = cmp.Or(url, "s3://"+rendered.Text(spec, "endpoint")+"/"+rendered.Text(spec, "bucketName")), ""
+		url, wanted = cmp.Or(url, "s3://"+nested.Text(spec, "endpoint")+"/"+nested.Text(spec, "bucketName")), ""
 	}
 	if !r.FromHere(r.field, url, ref, wanted) {
 		return nil, nil //nolint:nilnil // The gap says it.
 	}
-	if len(rendered.List(spec, "include")) > 0 {
+	if len(nested.List(spec, "include")) > 0 {
 		r.Partial = true
 		r.Gap(r.field, "what "+key.String()+" includes from other repositories", "check those repositories")
 	}
-	return &artifact{Ignore: rendered.Text(spec, "ignore")}, nil
+	return &artifact{Ignore: nested.Text(spec, "ignore")}, nil
 }
 
 // undefined stands in for a source that the repository does not define. Flux is
@@ -120,7 +122,7 @@ func (r resolver) generated(generator *rendered.Object, name string) (*artifact,
 		err = errors.New("artifacts form a cycle: it is made of its own output")
 	}
 	if err != nil {
-		return nil, rendered.Failure{Position: generator.Locate(), Err: err}
+		return nil, diag.At(generator.Locate(), err)
 	}
 	if !r.knows(generator, "sources", "artifacts") {
 		return nil, nil //nolint:nilnil // The gap says it.

@@ -15,6 +15,8 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/unit"
 )
@@ -58,13 +60,13 @@ func (p postBuild) apply(s *unit.Scope) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(vars.byName)) {
 		if !variableName.MatchString(name) {
-			return rendered.Failure{Position: vars.byName[name].at(), Err: fmt.Errorf("%q is not a valid name for a variable", name)}
+			return diag.At(vars.byName[name].at(), fmt.Errorf("%q is not a valid name for a variable", name))
 		}
 	}
 	var objects []*rendered.Object
 	for _, o := range s.Objects {
 		if err := vars.substitute(o); err != nil {
-			return rendered.Failure{Position: o.Locate(), Err: fmt.Errorf("substitute variables in %s: %w", o.Value.Ref(), err)}
+			return diag.At(o.Locate(), fmt.Errorf("substitute variables in %s: %w", o.Value.Ref(), err))
 		}
 		// A variable can turn an object into a list, which Flux then unpacks.
 		if _, isList := o.Value["items"].([]any); !isList {
@@ -86,7 +88,7 @@ func (p postBuild) apply(s *unit.Scope) error {
 func (p postBuild) variables(s *unit.Scope) variables {
 	vars := variables{byName: map[string]variable{}}
 	set := func(o *rendered.Object, field ...string) {
-		for name, value := range rendered.Map(map[string]any(o.Value), field...) {
+		for name, value := range nested.Map(map[string]any(o.Value), field...) {
 			at := append(slices.Clone(field), name)
 			text, isText := value.(string)
 			vars.byName[name] = variable{strings.ReplaceAll(text, "\n", ""), isText && o.Knows(at...) && o.Value["kind"] != "Secret", o.Locate.Under(at...)}
@@ -131,7 +133,7 @@ func (v variables) substitute(o *rendered.Object) error {
 		o.Unknown = append(o.Unknown, []string{})
 	}
 	o.Locate = v.locator(o.Value, o.Locate)
-	o.Value = rendered.Map(restore(o, value, nil, unresolved))
+	o.Value = nested.Map(restore(o, value, nil, unresolved))
 	return nil
 }
 
@@ -227,8 +229,8 @@ func restore(o *rendered.Object, value any, path, unresolved []string) any {
 // locator points a field that is nothing but a variable to where the variable was set.
 func (v variables) locator(before map[string]any, written rendered.Locator) rendered.Locator {
 	return func(path ...string) rendered.Position {
-		value, _ := rendered.Reach(before, path)
-		text := rendered.Text(value)
+		value, _ := nested.Reach(before, path)
+		text := nested.Text(value)
 		if found := rendered.Variable.FindStringSubmatch(text); found != nil && found[0] == text && v.byName[found[1]].known {
 			return v.byName[found[1]].at()
 		}

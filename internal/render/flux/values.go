@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/helm"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/unit"
@@ -56,10 +58,10 @@ func (ref valuesReference) read(s *unit.Scope, field []string) (text string, at 
 		return ref.unknown(s, field, why)
 	}
 	section := "data"
-	if rendered.Get(source.Value["stringData"], name) != nil {
+	if nested.Get(source.Value["stringData"], name) != nil {
 		section = "stringData"
 	}
-	text, exists := rendered.Get(source.Value[section], name).(string)
+	text, exists := nested.Get(source.Value[section], name).(string)
 	switch {
 	case !source.Knows(section, name):
 		return ref.unknown(s, field, name+" of "+key.String()+" is encrypted or holds an unresolved variable")
@@ -90,7 +92,7 @@ func (ref valuesReference) unknown(s *unit.Scope, field []string, why string) (t
 }
 
 func (ref valuesReference) keepSecret(s *unit.Scope, values any) {
-	rendered.Leaves(values, func(_ []string, leaf any) {
+	nested.Leaves(values, func(_ []string, leaf any) {
 		if _, isBool := leaf.(bool); ref.Kind == "Secret" && leaf != nil && !isBool {
 			s.Secrets.Add(fmt.Sprint(leaf))
 		}
@@ -99,9 +101,9 @@ func (ref valuesReference) keepSecret(s *unit.Scope, values any) {
 
 func (ref valuesReference) unreadable(at rendered.Position, err error) error {
 	if ref.Kind == "Secret" { // The parser may quote it.
-		return rendered.Failure{Position: at, Err: fmt.Errorf("the values in Secret %s are not a YAML map", ref.Name)}
+		return diag.At(at, fmt.Errorf("the values in Secret %s are not a YAML map", ref.Name))
 	}
-	return rendered.Failure{Position: at, Err: fmt.Errorf("the values in ConfigMap %s: %w", ref.Name, err)}
+	return diag.At(at, fmt.Errorf("the values in ConfigMap %s: %w", ref.Name, err))
 }
 
 // targetSetting reads a value as helm-controller does: like --set, and in quotes like --set-string.

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
@@ -180,7 +181,7 @@ func (l *loader) replaceDefaults(c *chart, release Release) (err error) {
 		if err != nil && (!release.IgnoreMissingFiles || !errors.Is(err, fs.ErrNotExist)) {
 			return err
 		}
-		merged = rendered.Merge(merged, layer.Data)
+		merged = nested.Merge(merged, layer.Data)
 	}
 	c.files["values.yaml"], err = json.Marshal(merged)
 	return err

@@ -10,6 +10,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 )
@@ -22,13 +24,13 @@ func (l *loader) complete(ctx context.Context, c *chart, dir string, nesting int
 		list, lock = "requirements.yaml", "requirements.lock"
 	}
 	doc := c.document(list)
-	declared := rendered.List(doc.Value, "dependencies")
+	declared := nested.List(doc.Value, "dependencies")
 	if len(declared) == 0 {
 		return nil
 	}
 	carried, kept := l.carried(c), []any{}
 	for i, dependency := range declared {
-		if !carried[rendered.Text(dependency, "name")] {
+		if !carried[nested.Text(dependency, "name")] {
 			at := rendered.In(path.Join(c.dir, list), doc)("dependencies", strconv.Itoa(i))
 			sub, err := l.dependency(ctx, pinned(dependency, c.document(lock).Value), dir, at, nesting)
 			if err != nil {
@@ -50,7 +52,7 @@ func (l *loader) complete(ctx context.Context, c *chart, dir string, nesting int
 	// Helm reads these as text, even where they look like numbers.
 	var versions struct{ Version, AppVersion string }
 	_ = yaml.Unmarshal(c.files[list], &versions)
-	shorter := rendered.Merge(rendered.Map(doc.Value), map[string]any{"dependencies": kept, "version": versions.Version, "appVersion": versions.AppVersion})
+	shorter := nested.Merge(nested.Map(doc.Value), map[string]any{"dependencies": kept, "version": versions.Version, "appVersion": versions.AppVersion})
 	var err error
 	c.files[list], err = json.Marshal(shorter)
 	return err
@@ -61,10 +63,10 @@ func (l *loader) carried(c *chart) map[string]bool {
 	names := map[string]bool{}
 	for name, data := range c.files {
 		if unpacked, _ := path.Match("charts/[^_.]*/"+ChartFile, name); unpacked {
-			names[rendered.Text(c.document(name).Value, "name")] = true
+			names[nested.Text(c.document(name).Value, "name")] = true
 		} else if packed, _ := path.Match("charts/[^_.]*.tgz", name); packed {
 			if sub, err := l.unpack(data); err == nil {
-				names[rendered.Text(sub.document(ChartFile).Value, "name")] = true
+				names[nested.Text(sub.document(ChartFile).Value, "name")] = true
 			}
 		}
 	}
@@ -73,10 +75,10 @@ func (l *loader) carried(c *chart) map[string]bool {
 
 // pinned gives a dependency at the version that the lock file records.
 func pinned(dependency, lock any) remote.ChartRef {
-	ref := remote.ChartRef{Repository: rendered.Text(dependency, "repository"), Name: rendered.Text(dependency, "name")}
-	for _, entry := range append([]any{dependency}, rendered.List(lock, "dependencies")...) {
-		version := rendered.Get(entry, "version")
-		if version != nil && rendered.Text(entry, "name") == ref.Name && rendered.Text(entry, "repository") == ref.Repository {
+	ref := remote.ChartRef{Repository: nested.Text(dependency, "repository"), Name: nested.Text(dependency, "name")}
+	for _, entry := range append([]any{dependency}, nested.List(lock, "dependencies")...) {
+		version := nested.Get(entry, "version")
+		if version != nil && nested.Text(entry, "name") == ref.Name && nested.Text(entry, "repository") == ref.Repository {
 			ref.Version = fmt.Sprint(version)
 		}
 	}
@@ -101,7 +103,7 @@ func (l *loader) dependency(ctx context.Context, ref remote.ChartRef, dir string
 		sub, err = l.remote(ctx, ref, at)
 	}
 	if err != nil && nesting == 0 {
-		err = rendered.Failure{Position: at, Err: err}
+		err = diag.At(at, err)
 	}
 	return sub, err
 }

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/bound"
 	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
@@ -78,7 +79,7 @@ type Setting struct {
 
 // Layer gives the setting as values that were written at one place.
 func (s Setting) Layer(at rendered.Locator) Layer {
-	return Layer{rendered.With(nil, s.Value, strings.Split(s.Name, ".")...), func(...string) rendered.Position { return at() }}
+	return Layer{nested.With(nil, s.Value, strings.Split(s.Name, ".")...), func(...string) rendered.Position { return at() }}
 }
 
 // SetFlag says how helm reads a setting's value.
@@ -168,7 +169,7 @@ func (c *chart) arguments(release Release) (files map[string][]byte, args []stri
 	for _, values := range release.Values {
 		data, found := c.files[path.Clean(values.File)]
 		if values.File == "" {
-			data, _ = json.Marshal(rendered.Merge(nil, values.Data)) // It was read as JSON.
+			data, _ = json.Marshal(nested.Merge(nil, values.Data)) // It was read as JSON.
 		} else if !found && !release.IgnoreMissingFiles {
 			return nil, nil, fmt.Errorf("the chart has no values file %s", values.File)
 		}

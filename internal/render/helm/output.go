@@ -13,6 +13,7 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
 	"github.com/remit/remit/internal/yamldoc"
@@ -28,7 +29,7 @@ func (c *chart) objects(output []byte, release Release) (drafts []rendered.Draft
 	}
 	defaults := sync.OnceValue(func() Layer {
 		doc := c.document("values.yaml")
-		return Layer{rendered.Map(doc.Value), rendered.In(path.Join(c.dir, "values.yaml"), doc)}
+		return Layer{nested.Map(doc.Value), rendered.In(path.Join(c.dir, "values.yaml"), doc)}
 	})
 	var template string
 	for _, part := range yamldoc.Split(text) {
@@ -61,7 +62,7 @@ func (c *chart) locator(template string, object map[string]any, defaults func() 
 		if !ok {
 			return rendered.Position{File: path.Join(c.dir, ChartFile), Line: 1}
 		}
-		_, depth := rendered.Reach(object, field)
+		_, depth := nested.Reach(object, field)
 		return rendered.Position{File: path.Join(c.dir, template), Line: lineOf(source, field[:depth])}
 	}
 }
@@ -81,13 +82,13 @@ func lineOf(template []byte, field []string) int {
 
 // Hook gives the events at which Helm applies an object apart from the rest, or "".
 func Hook(object map[string]any) string {
-	return rendered.Text(object, "metadata", "annotations", "helm.sh/hook")
+	return nested.Text(object, "metadata", "annotations", "helm.sh/hook")
 }
 
 // isTest is narrower than helm's --skip-tests, which also drops a test that runs at install.
 func isTest(object map[string]any) bool {
 	return (Hook(object) == "test" || Hook(object) == "test-success") &&
-		rendered.Get(object, "metadata", "annotations", "argocd.argoproj.io/hook") == nil
+		nested.Get(object, "metadata", "annotations", "argocd.argoproj.io/hook") == nil
 }
 
 // Layer is one source of a release's values.
@@ -122,11 +123,11 @@ func parseValues(data []byte, locator func(*yamldoc.Document) rendered.Locator) 
 	switch {
 	case err != nil || len(docs) == 0:
 		return Layer{}, err
-	case len(docs) > 1 || rendered.Map(docs[0].Value) == nil:
+	case len(docs) > 1 || nested.Map(docs[0].Value) == nil:
 		// Versions of Helm differ on whether a second document counts.
 		return Layer{}, &yamldoc.Error{Line: docs[len(docs)-1].Node.Line, Msg: "values must be one YAML document that holds a map"}
 	}
-	return Layer{rendered.Map(docs[0].Value), locator(docs[0])}, nil
+	return Layer{nested.Map(docs[0].Value), locator(docs[0])}, nil
 }
 
 // Attribute gives a position to each field that has none: the value that it
@@ -161,13 +162,13 @@ func Override(objects []*rendered.Object, layers []Layer) {
 
 // setBy finds the value that equals a field and whose path ends most like the field's. Later layers win.
 func setBy(layers []Layer, object map[string]any, field []string) (at rendered.Position, ok bool) {
-	want, depth := rendered.Reach(object, field)
-	if depth < len(field) || !rendered.IsScalar(want) {
+	want, depth := nested.Reach(object, field)
+	if depth < len(field) || !nested.IsScalar(want) {
 		return at, false
 	}
 	best, locate := 1, rendered.Locator(nil)
 	for _, layer := range layers {
-		rendered.Leaves(layer.Data, func(path []string, leaf any) {
+		nested.Leaves(layer.Data, func(path []string, leaf any) {
 			shared := 0
 			for shared < min(len(path), len(field)) && strings.EqualFold(path[len(path)-1-shared], field[len(field)-1-shared]) {
 				shared++
@@ -193,9 +194,9 @@ func parsePart(part yamldoc.Part) (objects []map[string]any, err error) {
 	if err != nil || value == nil {
 		return nil, err
 	}
-	objects = rendered.Flatten(rendered.Map(value))
+	objects = rendered.Flatten(nested.Map(value))
 	for _, object := range objects {
-		if rendered.Text(object, "kind") == "" {
+		if nested.Text(object, "kind") == "" {
 			return nil, errors.New("a document has no kind")
 		}
 	}

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
+	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
@@ -105,8 +106,9 @@ func (b Builder) Transform(ctx context.Context, drafts []rendered.Draft, edit Ed
 	}
 	edit.Generate = true
 	product, err := b.Build(ctx, tree.NewVirtual(files), ".", edit)
-	if failure, ok := errors.AsType[rendered.Failure](err); ok {
-		err = failure.Err
+	if fault, ok := errors.AsType[diag.Fault](err); ok {
+		fault.Position = diag.Position{} // The files above are not the repository's.
+		err = fault
 	}
 	for i, draft := range product.Drafts {
 		product.Drafts[i].Locate = func(unit rendered.Locator, path []string) rendered.Position {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
 	"github.com/remit/remit/internal/yamldoc"
@@ -30,7 +32,7 @@ func (p *plan) explain(err error) error {
 			return failure
 		}
 		for _, doc := range docs {
-			secrets.AddObject(rendered.Map(doc.Value))
+			secrets.AddObject(nested.Map(doc.Value))
 		}
 	}
 	at, text := p.at(p.root), err.Error()
@@ -42,5 +44,5 @@ func (p *plan) explain(err error) error {
 	}
 	text = retried.ReplaceAllString(wrapping.ReplaceAllString(text, ""), "$2")
 	text = quoted.ReplaceAllString(strings.ReplaceAll(text, mountPoint+"/", ""), "…")
-	return rendered.Failure{Position: at, Err: errors.New("kustomize: " + secrets.Scrub(text))}
+	return diag.At(at, errors.New("kustomize: "+secrets.Scrub(text)))
 }

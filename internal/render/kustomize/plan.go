@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
@@ -60,14 +62,15 @@ func (p *plan) fail(at rendered.Position, err error) {
 	if p.err != nil {
 		return
 	}
-	if p.err = err; !errors.As(err, new(rendered.Failure)) {
-		p.err = rendered.Failure{Position: at, Err: err}
+	if p.err = err; !errors.As(err, new(diag.Fault)) {
+		p.err = diag.At(at, err)
 	}
 }
 
 func (p *plan) failIn(file string, err error) {
-	failure := rendered.FileFailure(file, err)
-	p.fail(p.stage.place(failure.Position), failure.Err)
+	fault := rendered.FileFailure(file, err)
+	fault.Position = p.stage.place(fault.Position)
+	p.fail(fault.Position, fault)
 }
 
 func (p *plan) visit(ctx context.Context, dir string, isRoot bool) *node {
@@ -193,7 +196,7 @@ func (p *plan) at(n *node) rendered.Position {
 func (p *plan) atEntry(n *node, entry string) rendered.Position {
 	at := p.at(n)
 	for _, doc := range p.documents(n.file) {
-		rendered.Leaves(doc.Value, func(path []string, leaf any) {
+		nested.Leaves(doc.Value, func(path []string, leaf any) {
 			if text, _ := leaf.(string); at.Line == 0 && (text == entry || strings.HasSuffix(text, "="+entry)) {
 				at = p.stage.place(rendered.In(n.file, doc)(path...))
 			}

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/yamldoc"
 )
@@ -42,14 +43,14 @@ func (s step) find(object any, field []string) (value any, inner []string, ok bo
 			return nil, nil, false
 		}
 	}
-	value, object = s.value, rendered.Get(object, field[:len(s.at)]...)
+	value, object = s.value, nested.Get(object, field[:len(s.at)]...)
 	for _, key := range field[len(s.at):] {
-		object = rendered.Get(object, key)
+		object = nested.Get(object, key)
 		if list, isList := value.([]any); isList {
 			key = counterpart(list, object, key)
 		}
 		var depth int
-		if value, depth = rendered.Reach(value, []string{key}); depth == 0 {
+		if value, depth = nested.Reach(value, []string{key}); depth == 0 {
 			return nil, nil, false
 		}
 		inner = append(inner, key)
@@ -63,8 +64,8 @@ func counterpart(list []any, item any, position string) string {
 		return strconv.Itoa(i)
 	}
 	for _, key := range []string{"mountPath", "containerPort", "name", "port", "ip", "topologyKey"} {
-		if want := rendered.Get(item, key); want != nil {
-			return strconv.Itoa(slices.IndexFunc(list, func(other any) bool { return same(rendered.Get(other, key), want) }))
+		if want := nested.Get(item, key); want != nil {
+			return strconv.Itoa(slices.IndexFunc(list, func(other any) bool { return same(nested.Get(other, key), want) }))
 		}
 	}
 	return position
@@ -129,7 +130,7 @@ func transformerSteps(k types.Kustomization, at rendered.Locator, q *query) (ste
 		return nil
 	}
 	field := q.path[:q.depth]
-	last, parent, text := field[q.depth-1], field[max(0, q.depth-2)], rendered.Text(q.value)
+	last, parent, text := field[q.depth-1], field[max(0, q.depth-2)], nested.Text(q.value)
 	add := func(applies bool, path ...string) {
 		if applies {
 			steps = append(steps, claim(q, at.Under(path...)))
@@ -183,7 +184,7 @@ func patchSteps(patch any, target *types.Selector, at rendered.Locator, q *query
 	if target != nil && !q.selectedBy(target) {
 		return nil
 	}
-	if merge := rendered.Map(patch); merge != nil {
+	if merge := nested.Map(patch); merge != nil {
 		ref := bundles.Object(merge).Ref()
 		if target == nil && (ref.Kind != q.object["kind"] || !q.answersTo(ref.Name)) {
 			return nil
@@ -192,19 +193,19 @@ func patchSteps(patch any, target *types.Selector, at rendered.Locator, q *query
 		merge = maps.Clone(merge)
 		delete(merge, "apiVersion")
 		delete(merge, "kind")
-		return []step{{value: rendered.With(merge, "", "metadata", "name"), locate: at}}
+		return []step{{value: nested.With(merge, "", "metadata", "name"), locate: at}}
 	}
 	pointer := strings.NewReplacer("~1", "/", "~0", "~")
-	for i, op := range slices.Backward(rendered.List(patch)) {
-		s := step{value: rendered.Get(op, "value"), locate: at.Under(strconv.Itoa(i), "value")}
-		for _, key := range strings.Split(rendered.Text(op, "path"), "/")[1:] {
+	for i, op := range slices.Backward(nested.List(patch)) {
+		s := step{value: nested.Get(op, "value"), locate: at.Under(strconv.Itoa(i), "value")}
+		for _, key := range strings.Split(nested.Text(op, "path"), "/")[1:] {
 			s.at = append(s.at, pointer.Replace(key))
 		}
-		switch rendered.Text(op, "op") {
+		switch nested.Text(op, "op") {
 		case "test":
 			continue
 		case "copy", "move":
-			s.value = rendered.Get(q.object, s.at...)
+			s.value = nested.Get(q.object, s.at...)
 		}
 		steps = append(steps, s)
 	}
@@ -213,7 +214,7 @@ func patchSteps(patch any, target *types.Selector, at rendered.Locator, q *query
 
 // answersTo reports whether the object may have had that name at some level of the build.
 func (q *query) answersTo(name string) bool {
-	final := rendered.Text(q.object, "metadata", "name")
+	final := nested.Text(q.object, "metadata", "name")
 	return name == q.name || strings.Contains(final, name) && strings.Contains(name, q.name)
 }
 
@@ -224,8 +225,8 @@ func (q *query) selectedBy(target *types.Selector) bool {
 	}
 	selects := func(selector, field string) bool {
 		set := labels.Set{}
-		for key, value := range rendered.Map(q.object, "metadata", field) {
-			set[key] = rendered.Text(value)
+		for key, value := range nested.Map(q.object, "metadata", field) {
+			set[key] = nested.Text(value)
 		}
 		parsed, err := labels.Parse(selector)
 		return err == nil && parsed.Matches(set)

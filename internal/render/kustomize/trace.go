@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/yamldoc"
 )
@@ -81,7 +82,7 @@ func (t *tracer) answer(object map[string]any, unit rendered.Locator, field []st
 		t.findOrigins()
 	}
 	q := &query{object: object, path: field}
-	q.value, q.depth = rendered.Reach(object, field)
+	q.value, q.depth = nested.Reach(object, field)
 	origin := t.origins[bundles.Object(object).Ref()]
 	base, ok := t.definition(origin, q)
 	if !ok {
@@ -116,7 +117,7 @@ func choose(steps []step, q *query) (step, []string) {
 			return s, inner
 		}
 	}
-	if rendered.IsScalar(q.value) {
+	if nested.IsScalar(q.value) {
 		if i := slices.IndexFunc(steps, func(s step) bool { return s.suspect }); i >= 0 {
 			return steps[i], nil
 		}
@@ -132,7 +133,7 @@ func choose(steps []step, q *query) (step, []string) {
 }
 
 func same(a, b any) bool {
-	if rendered.IsScalar(a) && rendered.IsScalar(b) {
+	if nested.IsScalar(a) && nested.IsScalar(b) {
 		return fmt.Sprint(a) == fmt.Sprint(b)
 	}
 	return reflect.DeepEqual(a, b)
@@ -175,10 +176,10 @@ func (t *tracer) definition(origin string, q *query) (best step, ok bool) {
 	final, score := bundles.Object(q.object).Ref(), -1
 	var consider func(value any, locate rendered.Locator)
 	consider = func(value any, locate rendered.Locator) {
-		for i, item := range rendered.List(value, "items") {
+		for i, item := range nested.List(value, "items") {
 			consider(item, locate.Under("items", strconv.Itoa(i)))
 		}
-		ref := bundles.Object(rendered.Map(value)).Ref()
+		ref := bundles.Object(nested.Map(value)).Ref()
 		if s := likeness(ref, final); s > score {
 			best, score, q.name = step{value: value, locate: locate}, s, ref.Name
 		}
@@ -211,16 +212,16 @@ func (t *tracer) generated(n *node, q *query) (step, bool) {
 	if len(docs) == 0 {
 		return step{}, false
 	}
-	field := map[any]string{"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}[rendered.Text(q.object, "kind")]
+	field := map[any]string{"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}[nested.Text(q.object, "kind")]
 	at := []string{"generators"}
-	for i, generator := range rendered.List(docs[0].Value, field) {
-		name := rendered.Text(generator, "name")
-		if !strings.Contains(rendered.Text(q.object, "metadata", "name"), name) || len(name) < len(q.name) {
+	for i, generator := range nested.List(docs[0].Value, field) {
+		name := nested.Text(generator, "name")
+		if !strings.Contains(nested.Text(q.object, "metadata", "name"), name) || len(name) < len(q.name) {
 			continue
 		}
 		q.name, at = name, []string{field, strconv.Itoa(i)}
-		for j, literal := range rendered.List(generator, "literals") {
-			if len(q.path) == 2 && strings.HasPrefix(rendered.Text(literal), q.path[1]+"=") {
+		for j, literal := range nested.List(generator, "literals") {
+			if len(q.path) == 2 && strings.HasPrefix(nested.Text(literal), q.path[1]+"=") {
 				at = []string{field, strconv.Itoa(i), "literals", strconv.Itoa(j)}
 			}
 		}

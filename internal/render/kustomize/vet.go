@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
@@ -280,7 +281,7 @@ func (p *plan) pluginConfig(n *node, data []byte) error {
 		}
 		fields, mapErr := config.Map()
 		err = errors.Join(err, mapErr)
-		rendered.Leaves(fields, func(path []string, leaf any) {
+		nested.Leaves(fields, func(path []string, leaf any) {
 			text, _ := leaf.(string)
 			p.inline(n, text)
 			loads := slices.ContainsFunc(path, func(key string) bool {

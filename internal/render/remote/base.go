@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/remit/remit/internal/gitrepo"
 	"github.com/remit/remit/internal/render/tree"
 )
 
@@ -89,15 +89,12 @@ func (f *Fetcher) clone(ctx context.Context, repo, ref string) (*tree.Commit, er
 		return nil, err
 	}
 	f.onClose(func() error { return os.RemoveAll(dir) })
-	for _, args := range [][]string{
-		{"init", "--quiet", "--bare", "--template="},
-		{"-c", "http.followRedirects=false", "fetch", "--quiet", "--depth=1", "--no-tags", "--end-of-options", repo, ref},
-	} {
-		cmd := tree.Git(ctx, dir, args...)
-		cmd.Env = append(cmd.Env, "GIT_ALLOW_PROTOCOL=https:http:ssh")
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("git: %w: %s", err, bytes.TrimSpace(out))
-		}
+	mirror, err := gitrepo.Mirror(ctx, dir, gitrepo.Remote{URL: repo})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := mirror.Run(ctx, "-c", "http.followRedirects=false", "fetch", "--quiet", "--depth=1", "--no-tags", "--end-of-options", repo, ref); err != nil {
+		return nil, err
 	}
 	commit, err := tree.OpenCommit(ctx, dir, "FETCH_HEAD")
 	if err == nil {

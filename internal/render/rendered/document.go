@@ -1,8 +1,6 @@
 package rendered
 
 import (
-	"errors"
-
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/manifests"
 	"github.com/remit/remit/internal/yamldoc"
@@ -20,25 +18,28 @@ func In(file string, doc *yamldoc.Document) Locator {
 func InText(p Position, doc *yamldoc.Document) Locator {
 	return func(path ...string) Position {
 		line, _ := doc.Position(path...)
-		inner := p.Inside(line)
+		inner := p
+		if p.Block {
+			inner.Line, inner.Column = p.Line+line, 0
+		}
 		inner.Block = p.Block && doc.IsBlock(path...)
 		return inner
 	}
 }
 
 // FileFailure places an error in a file, at its line if it is a YAML error.
-func FileFailure(file string, err error) Failure {
-	if syntax, ok := errors.AsType[*yamldoc.Error](err); ok {
-		return Failure{Position: Position{File: file, Line: syntax.Line}, Err: errors.New(syntax.Msg)}
-	}
-	return Failure{Position: Position{File: file}, Err: err}
+func FileFailure(file string, err error) diag.Fault {
+	fault := yamldoc.FaultIn(file, err)
+	fault.Column = 0
+	return fault
 }
 
 // Item gives the locator of an object that was read from a file.
 func Item(item *manifests.Item) Locator {
 	return func(path ...string) Position {
 		at := item.Locate(path)
-		return Position{File: at.File, Line: at.Line, Column: at.Column, Block: item.Positions.IsBlock(path...)}
+		at.Block = item.Positions.IsBlock(path...)
+		return at
 	}
 }
 
@@ -55,10 +56,4 @@ func Plain(items []manifests.Item) []*Object {
 		}
 	}
 	return pointers
-}
-
-// Fault gives a file's fault as a failure.
-func Fault(fault diag.Fault) Failure {
-	at := Position{File: fault.File, Line: fault.Line, Column: fault.Column}
-	return Failure{Position: at, Err: diag.WithHint(errors.New(fault.Message), fault.Hint)}
 }

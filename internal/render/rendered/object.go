@@ -4,29 +4,13 @@
 package rendered
 
 import (
-	"fmt"
-
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/manifests"
 )
 
-// Position is a place in the repository. File is relative to the source's top
-// and uses slashes. Line and Column count from 1, and are 0 when unknown.
-type Position struct {
-	File   string `json:"file"`
-	Line   int    `json:"line,omitempty"`
-	Column int    `json:"column,omitempty"`
-	// Block says that the value is a literal block, whose text starts on the next line.
-	Block bool `json:"-"`
-}
-
-// String gives file:line.
-func (p Position) String() string {
-	if p.Line == 0 {
-		return p.File
-	}
-	return fmt.Sprintf("%s:%d", p.File, p.Line)
-}
+// Position is a place in the repository, with a file that is relative to the source's top.
+type Position = diag.Position
 
 // Locator finds the line that set a field. List positions are decimal.
 type Locator func(path ...string) Position
@@ -85,28 +69,27 @@ type Gap struct {
 	Digest string `json:"-"`
 }
 
-// Failure is a file that could not be read or a root that could not be built.
+// Failure is the fault of a file that could not be read, or of a root that could not be built.
 type Failure struct {
-	Position
+	diag.Fault
+	// Unit is the object that applies the root, if there is one.
 	Unit bundles.ObjectRef
-	// Err may carry a hint.
-	Err error
 }
 
-// Error gives the place, the unit and the cause.
-func (f Failure) Error() string {
-	text := f.Err.Error()
+// Named gives the fault as it is reported, with the unit's name in its message.
+func (f Failure) Named() diag.Fault {
+	f.Cause = nil
 	if f.Unit.Kind != "" {
-		text = f.Unit.String() + ": " + text
+		f.Message = f.Unit.String() + ": " + f.Message
 	}
-	if f.File == "" {
-		return text
-	}
-	return f.String() + ": " + text
+	return f.Fault
 }
 
-// Unwrap returns the cause.
-func (f Failure) Unwrap() error { return f.Err }
+// Error gives the file and line, the unit and the cause.
+func (f Failure) Error() string {
+	f.Column = 0
+	return f.Named().Error()
+}
 
 // SubmoduleGap reports a git submodule, whose files a commit does not hold.
 func SubmoduleGap(dir string) Gap {

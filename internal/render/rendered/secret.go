@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/nested"
 )
 
 const (
@@ -40,7 +41,7 @@ func (s *Secrets) AddObject(object map[string]any) {
 		return
 	}
 	for _, field := range []string{"data", "stringData"} {
-		Leaves(object[field], func(_ []string, leaf any) {
+		nested.Leaves(object[field], func(_ []string, leaf any) {
 			if leaf == nil {
 				return
 			}
@@ -76,15 +77,15 @@ func (o *Object) Redacted() bundles.Object {
 		return value
 	}
 	for _, field := range []string{"data", "stringData"} {
-		if value[field] != nil && Map(value, field) == nil {
-			value = With(value, Mask, field)
+		if value[field] != nil && nested.Map(value, field) == nil {
+			value = nested.With(value, Mask, field)
 		}
-		for key := range Map(value, field) {
-			value = With(value, Mask, field, key)
+		for key := range nested.Map(value, field) {
+			value = nested.With(value, Mask, field, key)
 		}
 	}
-	if path := []string{"metadata", "annotations", lastApplied}; Get(value, path...) != nil {
-		value = With(value, Mask, path...)
+	if path := []string{"metadata", "annotations", lastApplied}; nested.Get(value, path...) != nil {
+		value = nested.With(value, Mask, path...)
 	}
 	return value
 }
@@ -92,7 +93,7 @@ func (o *Object) Redacted() bundles.Object {
 // MarkEncrypted makes the object's SOPS values unknown, and drops the record
 // that SOPS keeps beside them, as decryption would.
 func (o *Object) MarkEncrypted() {
-	if Map(o.Value["sops"])["mac"] != nil {
+	if nested.Map(o.Value["sops"])["mac"] != nil {
 		o.Value = maps.Clone(o.Value)
 		delete(o.Value, "sops")
 	}
@@ -112,7 +113,7 @@ func (o *Object) MarkUnknown(test func(text string) bool) {
 	if !holds(map[string]any(o.Value), test) {
 		return
 	}
-	Leaves(map[string]any(o.Value), func(path []string, leaf any) {
+	nested.Leaves(map[string]any(o.Value), func(path []string, leaf any) {
 		if text, ok := leaf.(string); ok && test(text) && o.Knows(path...) {
 			o.Unknown = append(o.Unknown, slices.Clone(path))
 		}

@@ -2,19 +2,18 @@ package tree
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"os/exec"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/remit/remit/internal/gitrepo"
 )
 
 const maxCommitEntries = 1_000_000
@@ -31,24 +30,13 @@ type Commit struct {
 	out *bufio.Reader
 }
 
-// Git prepares a git command for the repository at dir, whatever repository the environment names.
-func Git(ctx context.Context, dir string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "--no-replace-objects"}, args...)...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
-		name, _, _ := strings.Cut(v, "=")
-		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"}, name)
-	})
-	cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0")
-	return cmd
-}
-
 // OpenCommit opens the tree of a revision in the repository at dir, which may be bare.
 func OpenCommit(ctx context.Context, dir, revision string) (*Commit, error) {
 	c := &Commit{index: newIndex(), blobs: map[string]string{}}
 	if err := c.list(ctx, dir, revision); err != nil {
 		return nil, fmt.Errorf("read commit %s: %w", revision, err)
 	}
-	c.cmd = Git(context.WithoutCancel(ctx), dir, "cat-file", "--batch")
+	c.cmd = gitrepo.Open(dir).Command(context.WithoutCancel(ctx), "cat-file", "--batch")
 	in, inErr := c.cmd.StdinPipe()
 	out, outErr := c.cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
@@ -62,36 +50,14 @@ func OpenCommit(ctx context.Context, dir, revision string) (*Commit, error) {
 }
 
 func (c *Commit) list(ctx context.Context, dir, revision string) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var stderr bytes.Buffer
-	cmd := Git(ctx, dir, "ls-tree", "-r", "-t", "-z", "--full-tree", "--end-of-options", revision)
-	cmd.Stderr = &stderr
-	out, err := cmd.StdoutPipe()
+	listing, err := gitrepo.Open(dir).Run(ctx, "ls-tree", "-r", "-t", "-z", "--full-tree", "--end-of-options", revision)
 	if err != nil {
 		return err
 	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	if err = c.addAll(bufio.NewReader(out)); err != nil {
-		cancel()
-	}
-	if waitErr := cmd.Wait(); err == nil && waitErr != nil {
-		return fmt.Errorf("%w: %s", waitErr, bytes.TrimSpace(stderr.Bytes()))
-	}
-	c.sort()
-	return err
-}
-
-func (c *Commit) addAll(listing *bufio.Reader) error {
+	defer c.sort()
 	kinds := map[string]Kind{"040": Dir, "100": File, "120": Link, "160": Submodule}
-	for {
-		record, err := listing.ReadString(0)
-		if err != nil {
-			return nil //nolint:nilerr // The exit status says whether the listing is whole.
-		}
-		head, name, _ := strings.Cut(strings.TrimSuffix(record, "\x00"), "\t")
+	for record := range strings.FieldsFuncSeq(string(listing), func(r rune) bool { return r == 0 }) {
+		head, name, _ := strings.Cut(record, "\t")
 		fields := strings.Fields(head)
 		switch {
 		case len(fields) != 3 || len(fields[0]) != 6:
@@ -105,6 +71,7 @@ func (c *Commit) addAll(listing *bufio.Reader) error {
 		c.add(name, kinds[fields[0][:3]])
 		c.blobs[name] = fields[2]
 	}
+	return nil
 }
 
 // ReadFile implements [FS].

@@ -2,12 +2,12 @@ package unit
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/rendered"
 )
 
@@ -28,18 +28,15 @@ func (s *Scope) Run(ctx context.Context, render func(context.Context, *Scope) er
 	if err == nil {
 		return nil
 	}
-	failure, ok := errors.AsType[rendered.Failure](err)
-	if !ok {
-		failure.Err = err
-	}
+	fault := diag.AsFault(err)
 	if len(s.Secrets) > 0 {
-		failure.Err = diag.WithHint(errors.New(s.Secrets.Scrub(failure.Err.Error())), diag.Hint(failure.Err))
+		fault.Message, fault.Cause = s.Secrets.Scrub(fault.Message), nil
 	}
 	if s.Partial && ctx.Err() == nil {
-		s.Gap(nil, "all that it applies: it does not build without what is unknown ("+failure.Error()+")", "")
+		s.Gap(nil, "all that it applies: it does not build without what is unknown ("+rendered.Failure{Fault: fault}.Error()+")", "")
 		return nil
 	}
-	return failure
+	return fault
 }
 
 // noteUnknown reports the fields of the unit whose values are not in the repository, and gives what stands in for them.
@@ -55,7 +52,7 @@ func (s *Scope) noteUnknown() (placeholders []string) {
 		if fields = append(fields, strings.Join(path, ".")); first == nil {
 			first = path
 		}
-		placeholders = append(placeholders, rendered.Variable.FindAllString(rendered.Text(map[string]any(s.Unit.Value), path...), -1)...)
+		placeholders = append(placeholders, rendered.Variable.FindAllString(nested.Text(map[string]any(s.Unit.Value), path...), -1)...)
 	}
 	if len(fields) > 0 {
 		s.Partial = true
@@ -69,11 +66,11 @@ func (s *Scope) mask(o *rendered.Object) {
 	if len(s.Secrets) == 0 || o.Value["kind"] == "Secret" {
 		return
 	}
-	rendered.Leaves(map[string]any(o.Value), func(path []string, leaf any) {
+	nested.Leaves(map[string]any(o.Value), func(path []string, leaf any) {
 		text := fmt.Sprint(leaf)
 		// A Secret that held "Pod" must not hide what an object is.
 		if masked := s.Secrets.Scrub(text); masked != text && len(path) > 1 {
-			o.Value = rendered.With(o.Value, masked, path...)
+			o.Value = nested.With(o.Value, masked, path...)
 			o.Unknown = append(o.Unknown, slices.Clone(path))
 		}
 	})

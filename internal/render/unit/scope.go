@@ -9,13 +9,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/manifests"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/helm"
 	"github.com/remit/remit/internal/render/kustomize"
 	"github.com/remit/remit/internal/render/remote"
@@ -164,19 +165,16 @@ func (s *Scope) Gap(field []string, what, hint string) {
 
 // Fail places an error at a field of the unit.
 func (s *Scope) Fail(field []string, err error) error {
-	return rendered.Failure{Position: s.Unit.Locate(field...), Err: err}
+	return diag.At(s.Unit.Locate(field...), err)
 }
 
 // Placed gives an error a position, unless it has one.
 func Placed(err error, at rendered.Position) error {
-	failure, ok := errors.AsType[rendered.Failure](err)
-	if !ok {
-		failure.Err = err
+	fault := diag.AsFault(err)
+	if fault.File == "" {
+		fault.Position = at
 	}
-	if failure.File == "" {
-		failure.Position = at
-	}
-	return failure
+	return fault
 }
 
 // DecodeSpec fills a struct from the unit's spec.
@@ -238,7 +236,7 @@ func DefaultNamespace(objects []*rendered.Object, namespace string, at rendered.
 
 // Set changes a field of an object, and makes at the place that set it.
 func Set(o *rendered.Object, value any, at rendered.Locator, field ...string) {
-	o.Value = rendered.With(o.Value, value, field...)
+	o.Value = nested.With(o.Value, value, field...)
 	before := o.Locate
 	o.Locate = func(path ...string) rendered.Position {
 		if slices.Equal(path, field) {
@@ -257,7 +255,7 @@ func Namespace(name string, at rendered.Locator) *rendered.Object {
 // SetMetadata copies the labels and annotations under a field of the unit onto an object.
 func (s *Scope) SetMetadata(o *rendered.Object, field ...string) {
 	for _, part := range []string{"labels", "annotations"} {
-		for key, value := range rendered.Map(rendered.Get(map[string]any(s.Unit.Value), field...), part) {
+		for key, value := range nested.Map(nested.Get(map[string]any(s.Unit.Value), field...), part) {
 			Set(o, value, s.Unit.Locate.Under(field...).Under(part, key), "metadata", part, key)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/manifests"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render"
-	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/test/harness"
 )
 
@@ -95,8 +95,8 @@ func TestKustomizationsEqualFluxBuild(t *testing.T) {
 			}
 			path := unit.Text("spec", "path")
 			// A dry run reads no ConfigMap and runs no ArtifactGenerator, so it is told what they hold.
-			if rendered.Get(unit["spec"], "postBuild", "substituteFrom") != nil {
-				unit = rendered.With(unit, "16Gi", "spec", "postBuild", "substitute", "SEARCH_MEMORY")
+			if nested.Get(unit["spec"], "postBuild", "substituteFrom") != nil {
+				unit = nested.With(unit, "16Gi", "spec", "postBuild", "substitute", "SEARCH_MEMORY")
 			}
 			if unit.Text("spec", "sourceRef", "kind") == "ExternalArtifact" {
 				path = "releases"
