@@ -2,13 +2,11 @@ package bundles
 
 import (
 	"cmp"
-	"encoding/base64"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/remit/remit/bundles/internal/engine"
-	"github.com/remit/remit/bundles/internal/spec"
+	"github.com/remit/remit/internal/redact"
 )
 
 // each makes a finding like f of every violation, and one of the error.
@@ -58,54 +56,21 @@ func (r ObjectRef) compare(o ObjectRef) int {
 	return cmp.Or(cmp.Compare(r.Kind, o.Kind), cmp.Compare(r.Namespace, o.Namespace), cmp.Compare(r.Name, o.Name), cmp.Compare(r.APIVersion, o.APIVersion))
 }
 
-// shortestSecret keeps values such as "1" from blotting out ordinary words.
-const shortestSecret = 4
-
 // hideSecrets takes the values of any Secret among the objects out of the
 // verdict's text, since a rule or a built-in's error may quote them.
 func (v *Verdict) hideSecrets(objects ...Object) {
 	if len(v.Findings)+len(v.Exempted)+len(v.Unchecked) == 0 {
 		return
 	}
-	var values []string
+	var values redact.Values
 	for _, o := range objects {
-		if o.Ref().kind() == (spec.Kind{Kind: "Secret"}) {
-			values = append(values, secretValues(o)...)
-		}
+		values.AddObject(o)
 	}
-	slices.SortFunc(values, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
-	var pairs []string
-	for _, value := range values {
-		if len(value) >= shortestSecret {
-			pairs = append(pairs, value, "[hidden]")
-		}
-	}
-	if pairs == nil {
-		return
-	}
-	replacer := strings.NewReplacer(pairs...)
+	// A value that is masked already has nothing to hide.
+	values = slices.DeleteFunc(values, func(value string) bool { return value == redact.Mask || value == redact.Changed })
 	for _, list := range [][]Finding{v.Findings, v.Exempted, v.Unchecked} {
 		for i := range list {
-			list[i].Message, list[i].Fix = replacer.Replace(list[i].Message), replacer.Replace(list[i].Fix)
+			list[i].Message, list[i].Fix = values.Replace(list[i].Message, "[hidden]"), values.Replace(list[i].Fix, "[hidden]")
 		}
 	}
-}
-
-// secretValues lists a Secret's values in the spellings that a message could hold.
-func secretValues(secret Object) []string {
-	var values []string
-	add := func(value string) {
-		quoted := strconv.Quote(value)
-		values = append(values, value, strings.TrimSpace(value), quoted[1:len(quoted)-1])
-	}
-	for _, section := range []string{"data", "stringData"} {
-		for key := range secret.fields(section) {
-			value := secret.Text(section, key)
-			add(value)
-			if decoded, err := base64.StdEncoding.DecodeString(value); err == nil && section == "data" {
-				add(string(decoded))
-			}
-		}
-	}
-	return values
 }

@@ -129,7 +129,7 @@ func (f *impactFlags) read(cmd *cobra.Command, c impact.Comparison, paths []stri
 		return nil, nil, err
 	}
 	for _, set := range in.Sets {
-		clusters = append(clusters, impact.Subjects{Set: set})
+		clusters = append(clusters, impact.Subjects{Cluster: set})
 	}
 	if len(clusters) == 0 && len(in.Faults) == 0 {
 		fault := check.NoObjects(paths, in.Skipped)

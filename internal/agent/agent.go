@@ -24,12 +24,12 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/remit/remit/internal/agent/certs"
-	"github.com/remit/remit/internal/agent/judge"
-	"github.com/remit/remit/internal/agent/kube"
 	"github.com/remit/remit/internal/agent/units"
 	"github.com/remit/remit/internal/agent/webhook"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/decide"
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/kube"
 	"github.com/remit/remit/internal/source"
 )
 
@@ -82,7 +82,7 @@ type agent struct {
 	// changed wakes the loop that keeps the fields below up to date, and activated the audit.
 	changed, activated signal
 
-	inForce     atomic.Pointer[judge.Judge]
+	inForce     atomic.Pointer[decide.Judge]
 	catalog     atomic.Pointer[kube.Catalog]
 	serving     atomic.Pointer[certs.Serving]
 	ready       atomic.Bool
@@ -187,7 +187,7 @@ func (a *agent) prepare(ctx context.Context) error {
 }
 
 // judge returns what is in force, or nil. A bundle whose key is no longer trusted is not.
-func (a *agent) judge() *judge.Judge {
+func (a *agent) judge() *decide.Judge {
 	if a.policy.Active() == nil {
 		return nil
 	}

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/agent/audit"
-	"github.com/remit/remit/internal/agent/judge"
 	"github.com/remit/remit/internal/agent/units"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/decide"
 )
 
 // lead does the work that one replica does for all.
@@ -57,7 +57,7 @@ func (a *agent) auditRepeatedly(ctx context.Context) {
 	}
 }
 
-func (a *agent) audit(ctx context.Context, auditor *audit.Auditor, j *judge.Judge) {
+func (a *agent) audit(ctx context.Context, auditor *audit.Auditor, j *decide.Judge) {
 	report := auditor.Run(ctx, j)
 	if ctx.Err() != nil {
 		return

@@ -13,11 +13,11 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/agent/certs"
-	"github.com/remit/remit/internal/agent/inventory"
-	"github.com/remit/remit/internal/agent/judge"
 	"github.com/remit/remit/internal/agent/state"
 	"github.com/remit/remit/internal/agent/webhook"
+	"github.com/remit/remit/internal/decide"
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/inventory"
 )
 
 const (
@@ -133,7 +133,7 @@ func (m *maintainer) activate(lifetime, ctx context.Context) error {
 		m.inForce.Store(nil)
 		return nil
 	}
-	info, rules := bundle.Info(), judge.Running(bundle)
+	info, rules := bundle.Info(), decide.Running(bundle)
 	if info.Sequence < m.Source.MinSequence {
 		return fmt.Errorf("%w: the bundle has sequence %d, and --min-sequence is %d", bundles.ErrOlder, info.Sequence, m.Source.MinSequence)
 	}
@@ -151,33 +151,25 @@ func (m *maintainer) activate(lifetime, ctx context.Context) error {
 	case current != nil && current.Bundle == bundle && slices.Equal(needed, m.watching):
 		return nil
 	}
-	since, err := m.denyingSince(ctx, rules)
+	since, err := m.denyingSince(ctx, bundle)
 	if err != nil {
 		return fmt.Errorf("revision %s is not in force: %w", info.Revision, err)
 	}
-	m.inForce.Store(judge.New(bundle, judge.Options{
+	m.inForce.Store(decide.New(bundle, decide.Options{
 		Inventory: m.cache.Inventory, Namespaces: m.cache.Namespaces(),
 		Cluster: m.Cluster, RuleBudget: m.RuleBudget, FailOpen: m.FailOpen, DenyingSince: since,
-		WatchesSecrets: slices.ContainsFunc(needed, func(r schema.GroupVersionResource) bool { return r.Resource == "secrets" }),
+		HoldsSecrets: slices.ContainsFunc(needed, func(r schema.GroupVersionResource) bool { return r.Resource == "secrets" }),
 	}))
 	m.watching = needed // The next round stops the rest, when no request is using it any more.
 	return nil
 }
 
 // denyingSince dates the rules that spare older namespaces, and waits for the second at which a new one starts.
-func (m *maintainer) denyingSince(ctx context.Context, rules []bundles.Rule) (map[string]time.Time, error) {
+func (m *maintainer) denyingSince(ctx context.Context, bundle *bundles.Bundle) (map[string]time.Time, error) {
 	if m.Observe {
 		return nil, nil
 	}
-	var sparing []string
-	for _, rule := range rules {
-		denies := rule.Enforcement == bundles.Deny ||
-			slices.ContainsFunc(rule.Overrides, func(o bundles.Override) bool { return bundles.Enforcement(o.Enforcement) == bundles.Deny })
-		if rule.Admission.WarnInOlderNamespaces && denies {
-			sparing = append(sparing, rule.ID)
-		}
-	}
-	since, err := state.DenyingSince(ctx, m.client, sparing, time.Now())
+	since, err := state.DenyingSince(ctx, m.client, decide.SparesOlderNamespaces(bundle, m.Cluster), time.Now())
 	for _, start := range since {
 		time.Sleep(min(time.Until(start), time.Second))
 	}
@@ -186,12 +178,12 @@ func (m *maintainer) denyingSince(ctx context.Context, rules []bundles.Rule) (ma
 
 // register writes what has changed here. Only the leader also undoes changes
 // made elsewhere, so replicas that disagree for a moment do not fight.
-func (m *maintainer) register(ctx context.Context, j *judge.Judge) error {
+func (m *maintainer) register(ctx context.Context, j *decide.Judge) error {
 	if j == nil {
 		return nil
 	}
 	var matches []bundles.Admission
-	for _, rule := range judge.Running(j.Bundle) {
+	for _, rule := range decide.Running(j.Bundle) {
 		matches = append(matches, rule.Admission)
 	}
 	config := webhook.Config{
@@ -210,9 +202,9 @@ func (m *maintainer) register(ctx context.Context, j *judge.Judge) error {
 	return nil
 }
 
-func (m *maintainer) announce(j *judge.Judge) {
+func (m *maintainer) announce(j *decide.Judge) {
 	policy := j.Policy()
-	m.Log.Info("policy in force", "revision", policy.Revision, "sequence", policy.Sequence, "commit", policy.Commit, "rules", len(judge.Running(j.Bundle)))
+	m.Log.Info("policy in force", "revision", policy.Revision, "sequence", policy.Sequence, "commit", policy.Commit, "rules", len(decide.Running(j.Bundle)))
 	var named []string
 	for _, cluster := range j.Bundle.Settings().Clusters {
 		named = append(named, cluster.Name)

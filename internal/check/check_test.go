@@ -18,6 +18,7 @@ import (
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/manifests"
+	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/internal/yamldoc"
 	"github.com/remit/remit/rego"
@@ -106,12 +107,12 @@ func TestEachSetIsItsOwnInventory(t *testing.T) {
 	read := manifests.Parse("f.yaml", []byte(`[
 {apiVersion: v1, kind: Namespace, metadata: {name: shop}},
 {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: p, namespace: shop}, spec: {podSelector: {}}}]`))
-	items := Items(read.Items)
-	result, err := Run(t.Context(), compile(t, rego.Policy), []Set{
-		{Name: "together", Items: items},
-		{Name: "alone", Items: items[:1]},
-		{Name: "in context", Items: items[:1], Context: []bundles.Object{read.Items[1].Object}},
-	}, time.Time{})
+	items := rendered.Plain(read.Items)
+	result, err := Run(t.Context(), compile(t, rego.Policy), []*rendered.Cluster{
+		{Name: "together", Objects: items},
+		{Name: "alone", Objects: items[:1]},
+		{Name: "in context", Objects: items[:1], Context: items[1:]},
+	}, time.Time{}, false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -122,17 +123,14 @@ func TestEachSetIsItsOwnInventory(t *testing.T) {
 
 func TestRenderedItems(t *testing.T) {
 	pod := manifests.Parse("f", pods(1)).Items[0].Object
-	result, err := Run(t.Context(), compile(t, os.DirFS("testdata/policy")), []Set{{Items: []Item{
-		{
-			Review: bundles.Review{Object: pod}, File: "base.yaml", Scrub: strings.NewReplacer("true", "***").Replace,
-			Locate: func(path []string) diag.Position { return diag.Position{File: "patch.yaml", Line: len(path)} },
-		},
-		{Review: bundles.Review{Object: pod, Unknown: [][]string{{"spec", "hostNetwork"}}}, File: "base.yaml"},
-	}}}, time.Time{})
+	result, err := Run(t.Context(), compile(t, os.DirFS("testdata/policy")), []*rendered.Cluster{{Objects: []*rendered.Object{
+		{Value: pod, File: "base.yaml", Locate: func(path ...string) diag.Position { return diag.Position{File: "patch.yaml", Line: len(path)} }},
+		{Value: pod, Unknown: [][]string{{"spec", "hostNetwork"}}, File: "base.yaml"},
+	}}}, time.Time{}, false)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if f := result.Findings; len(f) != 1 || f[0].Position.String() != "patch.yaml:2" || f[0].Message != "hostNetwork is ***" {
+	if f := result.Findings; len(f) != 1 || f[0].Position.String() != "patch.yaml:2" || f[0].Message != "hostNetwork is true" {
 		t.Errorf("findings = %+v", f)
 	}
 	if len(result.Unchecked) != 1 || !result.Undecided() {
@@ -163,7 +161,7 @@ func TestFindingsKeepTheInputsOrder(t *testing.T) {
 func TestCancelledRunIsNoPass(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := Run(ctx, compile(t, os.DirFS("testdata/policy")), []Set{{Items: Items(manifests.Parse("f", pods(2)).Items)}}, time.Time{})
+	_, err := Run(ctx, compile(t, os.DirFS("testdata/policy")), []*rendered.Cluster{{Objects: rendered.Plain(manifests.Parse("f", pods(2)).Items)}}, time.Time{}, false)
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("err = %v", err)
 	}
@@ -197,8 +195,8 @@ func TestDefaultNamespace(t *testing.T) {
 		t.Fatal(err)
 	}
 	var got []string
-	for _, item := range in.Sets[0].Items {
-		got = append(got, item.Review.Object.Ref().Namespace)
+	for _, item := range in.Sets[0].Objects {
+		got = append(got, item.Value.Ref().Namespace)
 	}
 	if diff := cmp.Diff([]string{"shop", "own", "", "shop", "", "", "shop", ""}, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/manifests"
+	"github.com/remit/remit/internal/render"
 	"github.com/remit/remit/internal/report"
 )
 
@@ -42,7 +43,7 @@ func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Opt
 		// They all stay in use to the end, so the collector's usual headroom would double the memory.
 		defer debug.SetGCPercent(debug.SetGCPercent(20))
 	}
-	result, err := Run(ctx, bundle, in.Sets, opts.Now)
+	result, err := Run(ctx, bundle, in.Sets, opts.Now, opts.Strict || bundle.Settings().Render.Strict)
 	if err != nil {
 		return nil, err
 	}
@@ -59,9 +60,9 @@ func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Opt
 
 const manyObjects = 10_000
 
-func objects(sets []Set) (count int) {
+func objects(sets []*render.Cluster) (count int) {
 	for _, set := range sets {
-		count += len(set.Items)
+		count += len(set.Objects)
 	}
 	return count
 }

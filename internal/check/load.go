@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/decide"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/manifests"
 	"github.com/remit/remit/internal/nested"
@@ -16,7 +17,8 @@ import (
 
 // Input is the objects that some paths stand for, and what stood in the way.
 type Input struct {
-	Sets []Set
+	// Sets holds the objects of each cluster.
+	Sets []*render.Cluster
 	// Unchecked and Faults are as in a [report.Result].
 	Unchecked []report.Finding
 	Faults    []diag.Fault
@@ -47,15 +49,15 @@ func Load(ctx context.Context, settings bundles.Settings, paths []string, opts O
 	for _, result := range results {
 		in.addRendered(result, opts.Strict || settings.Render.Strict)
 	}
-	in.add(Paths(nil).Set(&render.Cluster{Objects: rendered.Plain(read.Items)}))
+	in.add(&render.Cluster{Objects: rendered.Plain(read.Items)})
 	in.narrow(opts.Cluster)
 	return in, in.defaultNamespace(opts.Namespace)
 }
 
 func (in *Input) addRendered(result *render.Folders, strict bool) {
-	paths := Paths(result.Path)
+	paths := decide.Paths(result.Path)
 	for _, cluster := range result.Clusters {
-		in.add(paths.Set(cluster))
+		in.add(paths.Cluster(cluster))
 	}
 	in.Unchecked = append(in.Unchecked, paths.Gaps(result.Gaps, strict)...)
 	in.Faults = append(in.Faults, paths.Faults(result.Failures)...)
@@ -69,14 +71,14 @@ func (in *Input) addRendered(result *render.Folders, strict bool) {
 }
 
 // add joins a set with its namesake.
-func (in *Input) add(set Set) {
-	i := slices.IndexFunc(in.Sets, func(s Set) bool { return s.Name == set.Name })
+func (in *Input) add(set *render.Cluster) {
+	i := slices.IndexFunc(in.Sets, func(s *render.Cluster) bool { return s.Name == set.Name })
 	switch {
-	case len(set.Items) == 0:
+	case len(set.Objects) == 0:
 	case i < 0:
 		in.Sets = append(in.Sets, set)
 	default:
-		in.Sets[i].Items, in.Sets[i].Context = append(in.Sets[i].Items, set.Items...), slices.Concat(in.Sets[i].Context, set.Context)
+		in.Sets[i].Objects, in.Sets[i].Context = append(in.Sets[i].Objects, set.Objects...), slices.Concat(in.Sets[i].Context, set.Context)
 	}
 }
 
@@ -86,14 +88,14 @@ func (in *Input) narrow(cluster string) {
 	if cluster == "" {
 		return
 	}
-	if slices.ContainsFunc(in.Sets, func(s Set) bool { return s.Name == cluster }) {
-		in.Sets = slices.DeleteFunc(in.Sets, func(s Set) bool { return s.Name != cluster && s.Name != "" })
+	if slices.ContainsFunc(in.Sets, func(s *render.Cluster) bool { return s.Name == cluster }) {
+		in.Sets = slices.DeleteFunc(in.Sets, func(s *render.Cluster) bool { return s.Name != cluster && s.Name != "" })
 	}
 	for i := range in.Sets {
-		if set := &in.Sets[i]; set.Name == "" {
-			set.Name, set.Cluster = cluster, cluster
-		} else if set.Cluster == "" {
-			set.Cluster = cluster
+		if set := in.Sets[i]; set.Name == "" {
+			set.Name, set.Declared = cluster, cluster
+		} else if set.Declared == "" {
+			set.Declared = cluster
 		}
 	}
 }
@@ -107,22 +109,19 @@ func (in *Input) defaultNamespace(namespace string) error {
 	}
 	for _, set := range in.Sets {
 		var scopes manifests.Scopes
-		for _, item := range set.Items {
-			scopes.Learn(item.Review.Object)
+		for _, o := range set.Objects {
+			scopes.Learn(o.Value)
 		}
-		place := func(o *bundles.Object) {
-			if ref := o.Ref(); *o != nil && ref.Namespace == "" && scopes.Namespaced(ref) {
-				*o = nested.With(*o, namespace, "metadata", "namespace")
+		set.Context = slices.Clone(set.Context)
+		for _, objects := range [][]*render.Object{set.Objects, set.Context} {
+			for i, o := range objects {
+				// An AdmissionReview is what a cluster was sent, and stays as it is.
+				if ref := o.Value.Ref(); o.Request == nil && ref.Namespace == "" && scopes.Namespaced(ref) {
+					placed := *o
+					placed.Value = nested.With(o.Value, namespace, "metadata", "namespace")
+					objects[i] = &placed
+				}
 			}
-		}
-		for i := range set.Items {
-			// An AdmissionReview is what a cluster was sent, and stays as it is.
-			if review := &set.Items[i].Review; review.Operation == "" {
-				place(&review.Object)
-			}
-		}
-		for i := range set.Context {
-			place(&set.Context[i])
 		}
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/diag"
-	"github.com/remit/remit/internal/render"
+	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/report"
 )
 
@@ -26,9 +26,9 @@ type printed struct {
 func (in *Input) Write(w io.Writer, format string) error {
 	objects := []printed{}
 	for _, set := range in.Sets {
-		for _, item := range set.Items {
-			p := printed{Cluster: set.Name, Position: item.Locate(nil), Object: (&render.Object{Value: item.Review.Object}).Redacted()}
-			for _, path := range item.Review.Unknown {
+		for _, o := range set.Objects {
+			p := printed{Cluster: set.Name, Position: o.Locate(), Object: redact.Object(o.Value)}
+			for _, path := range o.Unknown {
 				p.Unknown = append(p.Unknown, bundles.FieldName(path))
 			}
 			p.Column = 0
@@ -67,11 +67,7 @@ func writeYAML(w io.Writer, objects []printed) error {
 
 // Summary counts the objects and what was left out, on one line.
 func (in *Input) Summary() string {
-	objects := 0
-	for _, set := range in.Sets {
-		objects += len(set.Items)
-	}
-	line := "Rendered " + report.Count(objects, "object")
+	line := "Rendered " + report.Count(objects(in.Sets), "object")
 	if len(in.Sets) > 1 {
 		line += " for " + report.Count(len(in.Sets), "cluster")
 	}

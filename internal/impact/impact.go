@@ -8,13 +8,14 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/judge"
-	"github.com/remit/remit/internal/agent/workload"
-	"github.com/remit/remit/internal/check"
+	"github.com/remit/remit/internal/decide"
+	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/report"
+	"github.com/remit/remit/internal/workload"
 )
 
 // Effect is what the candidate does to one violation.
@@ -60,7 +61,7 @@ type Result struct {
 
 // Subjects is the objects of one cluster.
 type Subjects struct {
-	check.Set
+	*rendered.Cluster
 	// Pods holds a running Pod for some workloads. It shows what is injected, which a template does not.
 	Pods map[bundles.ObjectRef]bundles.Object
 }
@@ -69,7 +70,7 @@ type Subjects struct {
 type Comparison struct {
 	Current, Candidate *bundles.Bundle
 	Now                time.Time
-	// Teams gives the owners of a change. Progress is told how many of all reviews are done.
+	// Teams gives the owners of a change. Progress is told how many of all objects are done.
 	Teams    func(Change) []string
 	Progress func(done, total int)
 }
@@ -77,34 +78,34 @@ type Comparison struct {
 // Run judges every object under both policies.
 func (c Comparison) Run(ctx context.Context, clusters []Subjects) (*Result, error) {
 	result := &Result{Current: c.Current.Info(), Candidate: c.Candidate.Info(), Changes: []Change{}, Unchecked: []string{}}
-	asked, done, total := make([]check.Set, len(clusters)), 0, 0
-	for i, s := range clusters {
-		asked[i] = s.questions()
-		total += 2 * len(asked[i].Items)
-		asked[i].Judged = func() { done++; c.Progress(done, total) }
+	var telling sync.Mutex
+	done, total := 0, 0
+	for _, s := range clusters {
+		total += len(s.Objects)
 	}
-	for i, s := range clusters {
-		var sides [2]side
-		for n, bundle := range []*bundles.Bundle{c.Current, c.Candidate} {
-			verdicts, err := check.Verdicts(ctx, bundle, asked[i], c.Now)
-			if err != nil {
-				return nil, err
-			}
-			sides[n] = side{verdicts: verdicts, rules: rulesOf(bundle), enforced: rulesOf(c.Current)}
+	for _, s := range clusters {
+		current, candidate := decide.NewPreview(c.Current, s.Cluster, c.Now), decide.NewPreview(c.Candidate, s.Cluster, c.Now)
+		verdicts, err := decide.Each(ctx, s.Objects, func(o *rendered.Object) [2]decide.Verdict {
+			pod := s.Pods[o.Value.Ref()]
+			both := [2]decide.Verdict{current.Stored(ctx, o, pod, c.Current), candidate.Stored(ctx, o, pod, c.Current)}
+			telling.Lock()
+			defer telling.Unlock()
+			done++
+			c.Progress(done, total)
+			return both
+		})
+		if err != nil {
+			return nil, err
 		}
-		for n, item := range s.Items {
+		for n, o := range s.Objects {
 			result.Objects++
-			for _, change := range compare(item, sides[0].of(asked[i], n), sides[1].of(asked[i], n)) {
+			for _, change := range compare(o, verdicts[n][0].Findings, verdicts[n][1].Findings) {
 				change.Cluster = s.Name
 				change.Teams = c.Teams(change)
 				result.Changes = append(result.Changes, change)
 			}
-			var rules []string
-			for _, f := range slices.Concat(sides[1].verdicts[n].Unchecked, sides[1].verdicts[len(s.Items)+n].Unchecked) {
-				if !slices.Contains(rules, f.Rule) {
-					rules = append(rules, f.Rule)
-					result.Unchecked = append(result.Unchecked, item.Review.Object.Ref().String()+", rule "+f.Rule+": "+f.Message)
-				}
+			for _, f := range verdicts[n][1].Unchecked {
+				result.Unchecked = append(result.Unchecked, o.Value.Ref().String()+", rule "+f.Rule+": "+f.Message)
 			}
 		}
 	}
@@ -115,113 +116,33 @@ func (c Comparison) Run(ctx context.Context, clusters []Subjects) (*Result, erro
 	return result, nil
 }
 
-// questions lists each object and then, in the same order, the Pod that it would make next, if any.
-func (s Subjects) questions() check.Set {
-	set := s.Set
-	set.Items = slices.Grow(slices.Clone(s.Items), len(s.Items))
-	for _, item := range s.Items {
-		object, next := item.Review.Object, check.Item{Hypothetical: true}
-		if pod, _, ok := bundles.PodTemplate(object); ok && !workload.Dormant(object) {
-			if running := s.Pods[object.Ref()]; running != nil {
-				pod = running
-			}
-			next.Review = bundles.Review{Object: pod, Owners: []bundles.Object{object}, Stage: bundles.StageAdmission}
-			for _, path := range item.Review.Unknown {
-				if inPod, ok := workload.InPod(object, path); ok {
-					next.Review.Unknown = append(next.Review.Unknown, inPod)
-				}
-			}
-		}
-		set.Items = append(set.Items, next)
-	}
-	return set
-}
-
-// side is one policy's verdicts on a cluster's questions.
-type side struct {
-	verdicts []bundles.Verdict
-	// enforced are the rules of the current release.
-	rules, enforced map[string]bundles.Rule
-}
-
-func rulesOf(bundle *bundles.Bundle) map[string]bundles.Rule {
-	rules := map[string]bundles.Rule{}
-	for _, rule := range bundle.Rules() {
-		rules[rule.ID] = rule
-	}
-	return rules
-}
-
-// violation is a finding in an object, or only in its next Pod.
-type violation struct {
-	bundles.Finding
-	key       string
-	stopsPods bool
-}
-
-func (s side) of(asked check.Set, n int) (all []violation) {
-	object, own := asked.Items[n].Review.Object, s.verdicts[n].Findings
-	for _, f := range own {
-		all = append(all, violation{Finding: f, key: identity(object, f)})
-	}
-	next := len(asked.Items)/2 + n
-	for _, f := range s.verdicts[next].Findings {
-		admission := s.rules[f.Rule].Admission
-		if f.Enforcement == bundles.Deny && admission.WarnInOlderNamespaces && s.enforced[f.Rule].Enforcement != bundles.Deny {
-			f.Enforcement = bundles.Warn // Every namespace that exists is older than the rule's first denial.
-		}
-		pod, inherited := asked.Items[next].Review.Object, false
-		for i, had := range own {
-			if judge.SameViolation(pod, f, object, had) {
-				inherited, all[i].stopsPods = true, f.Enforcement == bundles.Deny && !admission.AllowExisting
-			}
-		}
-		if !inherited {
-			key := identity(pod, f)
-			f.Path = workload.Lift(pod, object, f.Path)
-			all = append(all, violation{Finding: f, key: "pod " + key, stopsPods: f.Enforcement == bundles.Deny})
-		}
-	}
-	return all
-}
-
-// identity leaves out the message, which a candidate may only have reworded.
-func identity(object bundles.Object, f bundles.Finding) string {
-	f.Message = ""
-	return workload.Identity(object, f)
-}
-
-func compare(item check.Item, before, after []violation) (changes []Change) {
-	add := func(effect Effect, v violation) {
-		c := Change{Effect: effect, Rule: v.Rule, Object: item.Review.Object.Ref(), Field: bundles.FieldName(v.Path), Message: v.Message, File: item.File}
-		c.StopsPods = effect == Denied && v.stopsPods
-		if item.Locate != nil {
-			at := item.Locate(v.Path)
+func compare(o *rendered.Object, before, after []decide.Finding) (changes []Change) {
+	add := func(effect Effect, f decide.Finding) {
+		c := Change{Effect: effect, Rule: f.Rule, Object: o.Value.Ref(), Field: f.Field, Message: report.Clip(f.Message, maxMessageBytes)}
+		c.StopsPods = effect == Denied && f.StopsPods
+		if o.Locate != nil {
+			at := o.Locate(f.Path...)
 			c.File, c.Line = at.File, at.Line
 		}
-		if item.Scrub != nil {
-			c.Message = item.Scrub(c.Message)
-		}
-		c.Message = report.Clip(c.Message, maxMessageBytes)
 		changes = append(changes, c)
 	}
 	for _, now := range after {
-		var was violation
-		if i := slices.IndexFunc(before, func(v violation) bool { return v.key == now.key }); i >= 0 {
+		var was decide.Finding
+		if i := slices.IndexFunc(before, now.SameUnderAnyPolicy); i >= 0 {
 			was = before[i]
 			before = slices.Delete(before, i, i+1)
 		}
-		switch denies := now.Enforcement == bundles.Deny; {
-		case denies && (was.Enforcement != bundles.Deny || now.stopsPods && !was.stopsPods):
+		switch {
+		case now.Denies() && (!was.Denies() || now.StopsPods && !was.StopsPods):
 			add(Denied, now)
-		case !denies && was.Enforcement == bundles.Deny:
+		case !now.Denies() && was.Denies():
 			add(Allowed, now)
-		case !denies && was.Rule == "":
+		case !now.Denies() && was.Rule == "":
 			add(Warned, now)
 		}
 	}
 	for _, was := range before {
-		if was.Enforcement == bundles.Deny {
+		if was.Denies() {
 			add(Allowed, was)
 		}
 	}

@@ -9,11 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/inventory"
-	"github.com/remit/remit/internal/agent/kube"
-	"github.com/remit/remit/internal/agent/workload"
-	"github.com/remit/remit/internal/check"
-	"github.com/remit/remit/internal/render"
+	"github.com/remit/remit/internal/inventory"
+	"github.com/remit/remit/internal/kube"
+	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/workload"
 )
 
 // Live says which cluster to read, and how its agent is set.
@@ -59,18 +58,18 @@ func (l Live) Read(ctx context.Context, rules []bundles.Rule) (Subjects, error) 
 	get := func(_ context.Context, resource schema.GroupVersionResource, namespace, name string) (bundles.Object, error) {
 		return byName[liveName{resource.GroupResource(), namespace, name}], nil
 	}
-	s := Subjects{Set: check.Set{Name: l.Cluster, Cluster: l.Cluster}, Pods: map[bundles.ObjectRef]bundles.Object{}}
+	s := Subjects{Cluster: &rendered.Cluster{Name: l.Cluster, Declared: l.Cluster}, Pods: map[bundles.ObjectRef]bundles.Object{}}
 	for _, o := range objects {
 		owners, _ := workload.Owners(ctx, get, o) // get cannot fail.
 		switch {
 		case slices.Contains(l.ExcludedNamespaces, workload.Namespace(o.Ref())) || workload.Dormant(o):
 		case len(owners) == 0:
-			s.Items = append(s.Items, check.Item{Review: bundles.Review{Object: o}, Scrub: (&render.Object{Value: o}).Scrub})
+			s.Objects = append(s.Objects, &rendered.Object{Value: o})
 			continue
 		case workload.IsPod(o):
 			s.Pods[workload.Top(o, owners).Ref()] = o
 		}
-		s.Context = append(s.Context, o)
+		s.Context = append(s.Context, &rendered.Object{Value: o})
 	}
 	return s, nil
 }

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"time"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/check"
+	"github.com/remit/remit/internal/decide"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/manifests"
+	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/internal/yamldoc"
 )
@@ -48,13 +48,13 @@ func runFixture(ctx context.Context, fsys fs.FS, file string, rule *bundles.Bund
 	if faults = append(read.Faults, faults...); len(faults) > 0 {
 		return 0, faults
 	}
-	items := check.Items(read.Items)
-	for i := range items {
-		items[i].Review.RuleBudget = opts.Budget
+	cluster, result := &rendered.Cluster{}, &report.Result{}
+	for i := range read.Items {
+		item := &read.Items[i]
+		cluster.Objects = append(cluster.Objects, &rendered.Object{Value: item.Object, Request: item.Request, Locate: rendered.Item(item)})
 	}
-	result, err := check.Run(ctx, rule, []check.Set{{Items: items}}, time.Time{})
-	if err != nil {
-		return 0, []diag.Fault{{Message: err.Error()}}
+	for i, verdict := range decide.Fixture(ctx, rule, cluster, opts.Budget) {
+		verdict.Record(result, "", cluster.Objects[i])
 	}
 	faults = compare(wants, result.Findings)
 	for _, f := range result.Unchecked {

@@ -16,8 +16,10 @@ import (
 	"time"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/decide"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/forge"
+	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/render"
 	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/internal/yamldoc"
@@ -96,22 +98,20 @@ func (e *Entry) locate(path []string) diag.Position {
 	return e.Places[field]
 }
 
-func redacted(o bundles.Object) bundles.Object { return (&render.Object{Value: o}).Redacted() }
-
 // Save gives the facts as JSON. It leaves out the values of Secrets, and each
 // unchanged object that can play no part in a finding of the cluster bundle.
 func (f *Facts) Save(cluster *bundles.Bundle) ([]byte, error) {
 	saved, rules := *f, cluster.Rules()
 	saved.Entries = nil
 	for i, e := range f.Entries {
-		if ref := e.After.Ref(); i >= len(f.Objects) && e.Same && !slices.ContainsFunc(rules, func(r bundles.Rule) bool { return connects(r, ref) }) {
+		if i >= len(f.Objects) && e.Same && !slices.ContainsFunc(rules, func(r bundles.Rule) bool { return connects(r, e.After) }) {
 			if !e.Context {
 				saved.Unsaved++
 			}
 			continue
 		}
 		entry := *e
-		entry.Before, entry.After = redacted(e.Before), redacted(e.After)
+		entry.Before, entry.After = redact.Object(e.Before), redact.Change(e.Before, e.After)
 		saved.Entries = append(saved.Entries, &entry)
 	}
 	var out bytes.Buffer
@@ -120,13 +120,14 @@ func (f *Facts) Save(cluster *bundles.Bundle) ([]byte, error) {
 }
 
 // connects reports whether a rule ties objects of a kind to other objects.
-func connects(rule bundles.Rule, ref bundles.ObjectRef) bool {
+func connects(rule bundles.Rule, object bundles.Object) bool {
+	ref := object.Ref()
 	kinds, open := rule.InventoryKinds()
 	if rule.NeedsNamespaceObject() {
 		kinds = append(kinds, bundles.ObjectRef{Kind: "Namespace"})
 	}
 	return open || slices.ContainsFunc(kinds, func(k bundles.ObjectRef) bool { return k.Kind == ref.Kind }) ||
-		len(kinds) > 0 && rule.Judges(bundles.StageCheck, ref.Group(), ref.Kind)
+		len(kinds) > 0 && decide.Concerns(rule, object)
 }
 
 // ReadFacts reads what [Facts.Save] wrote, or a forge input that was written by hand.

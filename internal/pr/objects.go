@@ -6,7 +6,8 @@ import (
 	"slices"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/check"
+	"github.com/remit/remit/internal/decide"
+	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/render"
 	"github.com/remit/remit/internal/render/flux"
 	"github.com/remit/remit/internal/render/unit"
@@ -45,7 +46,7 @@ func (f *Facts) addChange(e *Entry, unresolved [][]string) {
 	at := e.locate(nil)
 	f.Entries = append(f.Entries, e)
 	f.Objects = append(f.Objects, bundles.ObjectChange{
-		Before: redacted(e.before()), After: redacted(e.After), Cluster: e.Cluster, File: at.File, Line: at.Line, Unresolved: unresolved,
+		Before: redact.Object(e.before()), After: redact.Change(e.before(), e.After), Cluster: e.Cluster, File: at.File, Line: at.Line, Unresolved: unresolved,
 	})
 }
 
@@ -151,12 +152,12 @@ func (f *Facts) addOmissions(before, after *render.Result, strict bool) {
 	if n := len(after.Gaps) - len(gaps); n > 0 {
 		f.Notes = append(f.Notes, report.Count(n, "unchanged source")+" could not be followed; 'remit check' lists them")
 	}
-	f.Gaps = check.Paths(nil).Gaps(gaps, strict)
+	f.Gaps = decide.Paths(nil).Gaps(gaps, strict)
 	for _, failure := range after.Failures {
 		if slices.ContainsFunc(before.Failures, func(old render.Failure) bool { return old.Error() == failure.Error() }) {
 			f.Notes = append(f.Notes, "broken before this change, and not checked: "+failure.Error())
 		} else {
-			f.Faults = append(f.Faults, check.Paths(nil).Faults([]render.Failure{failure})...)
+			f.Faults = append(f.Faults, decide.Paths(nil).Faults([]render.Failure{failure})...)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 // The parts of a result. Package rendered describes them.
 type (
 	Object   = rendered.Object
+	Cluster  = rendered.Cluster
 	Root     = rendered.Root
 	Position = rendered.Position
 	Gap      = rendered.Gap
@@ -65,32 +66,4 @@ type Result struct {
 	entries []*entry
 	own     map[string]bool
 	parts   map[string]bool // The files that were not read as plain files.
-}
-
-// Cluster is a set of objects that are judged together.
-type Cluster struct {
-	// Name is for people, and for matching the clusters of two results. It is
-	// empty for objects that nothing ties to a cluster.
-	Name string
-	// Declared is Name if the policy defines that cluster, and otherwise empty.
-	// It is the value for bundles.Review.Cluster.
-	Declared string
-	// Objects are to be judged. One name appears twice only if two definitions differ, or in plain files.
-	Objects []*Object
-	// Context holds objects that belong in the inventory and are judged under another cluster.
-	Context []*Object
-	Roots   []*Root
-}
-
-// Inventory gives what rules see as data.inventory in this cluster.
-func (c *Cluster) Inventory() *bundles.Inventory {
-	inventory := bundles.NewInventory()
-	for _, objects := range [][]*Object{c.Context, c.Objects} {
-		for _, o := range objects {
-			if o.Value != nil {
-				inventory.Put(o.Value)
-			}
-		}
-	}
-	return inventory
 }

@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/kube"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/kube"
 	"github.com/remit/remit/internal/releasetest"
 	"github.com/remit/remit/internal/signedpair"
 	"github.com/remit/remit/rego"

@@ -22,10 +22,10 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/agent/denial"
-	"github.com/remit/remit/internal/agent/judge"
 	"github.com/remit/remit/internal/agent/webhook"
-	"github.com/remit/remit/internal/agent/workload"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/decide"
+	"github.com/remit/remit/internal/workload"
 )
 
 const (
@@ -39,7 +39,7 @@ var errNotReady = errors.New("the Remit agent has no verified policy in force; s
 // Handler is the webhook.
 type Handler struct {
 	// Judge returns nil while no bundle is in force.
-	Judge func() *judge.Judge
+	Judge func() *decide.Judge
 	Get   workload.Getter
 	// OnResult is told of each review before it is answered. It must not block.
 	OnResult func(Result)
@@ -113,7 +113,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (h *Handler) decide(ctx context.Context, r *request) (response, Result) {
 	answer := response{UID: r.UID, Allowed: true}
-	if r.SubResource == "status" || judge.FinishesDeletion(r.OldObject, r.Object) {
+	if r.SubResource == "status" || decide.FinishesDeletion(r.OldObject, r.Object) {
 		return answer, Result{}
 	}
 	j := h.Judge()
@@ -165,10 +165,10 @@ func (r *request) ref() bundles.ObjectRef {
 	return ref
 }
 
-func newEvent(r *request, outcome judge.Outcome) *api.AdmissionEvent {
+func newEvent(r *request, outcome decide.Outcome) *api.AdmissionEvent {
 	findings := outcome.Findings
 	if outcome.Denied() {
-		findings = slices.DeleteFunc(slices.Clone(findings), func(f judge.Finding) bool { return !f.Denies() })
+		findings = slices.DeleteFunc(slices.Clone(findings), func(f decide.Finding) bool { return !f.Denies() })
 	}
 	event := &api.AdmissionEvent{
 		Denied: outcome.Denied(), Operation: r.Operation, SubResource: r.SubResource, DryRun: r.DryRun,

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/judge"
+	"github.com/remit/remit/internal/decide"
 )
 
 var policy = fstest.MapFS{
@@ -31,14 +31,14 @@ violation contains {"msg": "never"} if {
 `)},
 }
 
-func handler(t *testing.T, options judge.Options) *Handler {
+func handler(t *testing.T, options decide.Options) *Handler {
 	t.Helper()
 	compiled, report := bundles.Compile(policy)
 	if compiled == nil {
 		t.Fatalf("%+v", report.Problems)
 	}
-	j := judge.New(compiled.Bundle(bundles.GateCluster), options)
-	return &Handler{Judge: func() *judge.Judge { return j }, OnResult: func(Result) {}}
+	j := decide.New(compiled.Bundle(bundles.GateCluster), options)
+	return &Handler{Judge: func() *decide.Judge { return j }, OnResult: func(Result) {}}
 }
 
 func configMap(metadata, data string) string {
@@ -63,21 +63,21 @@ func post(t *testing.T, h *Handler, body string) (int, *response) {
 }
 
 func TestADenialIsSafeForAForcingReconciler(t *testing.T) {
-	_, answer := post(t, handler(t, judge.Options{}), ask("CREATE", "null", configMap("", `"note": "field is immutable: map[a:b]"`)))
+	_, answer := post(t, handler(t, decide.Options{}), ask("CREATE", "null", configMap("", `"note": "field is immutable: map[a:b]"`)))
 	if s := answer.Status; answer.Allowed || s.Code != http.StatusForbidden || s.Reason != "Forbidden" || !strings.Contains(s.Message, "field is-immutable: map [a:b]") {
 		t.Errorf("got %+v", s)
 	}
 }
 
 func TestDeleteIsOptIn(t *testing.T) {
-	if _, answer := post(t, handler(t, judge.Options{}), ask("DELETE", configMap("", `"note": "x"`), "null")); !answer.Allowed {
+	if _, answer := post(t, handler(t, decide.Options{}), ask("DELETE", configMap("", `"note": "x"`), "null")); !answer.Allowed {
 		t.Errorf("got %+v", answer.Status)
 	}
 }
 
 func TestARulePastItsBudgetObeysTheFailurePolicy(t *testing.T) {
 	for _, open := range []bool{false, true} {
-		_, answer := post(t, handler(t, judge.Options{RuleBudget: time.Millisecond, FailOpen: open}), ask("CREATE", "null", configMap("", `"slow": "yes"`)))
+		_, answer := post(t, handler(t, decide.Options{RuleBudget: time.Millisecond, FailOpen: open}), ask("CREATE", "null", configMap("", `"slow": "yes"`)))
 		if text := fmt.Sprint(answer.Status, answer.Warnings); answer.Allowed != open || !strings.Contains(text, "rule note could not judge ConfigMap shop/c") {
 			t.Errorf("failing open is %t: allowed is %t, with %s", open, answer.Allowed, text)
 		}
@@ -85,7 +85,7 @@ func TestARulePastItsBudgetObeysTheFailurePolicy(t *testing.T) {
 }
 
 func TestWithoutAPolicy(t *testing.T) {
-	h := &Handler{Judge: func() *judge.Judge { return nil }, OnResult: func(Result) {}}
+	h := &Handler{Judge: func() *decide.Judge { return nil }, OnResult: func(Result) {}}
 	const deleting = `, "deletionTimestamp": "2030-01-01T00:00:00Z"`
 	held := configMap(deleting+`, "finalizers": ["a"]`, "")
 	for _, tc := range []struct {

@@ -20,11 +20,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/judge"
-	"github.com/remit/remit/internal/agent/kube"
 	"github.com/remit/remit/internal/agent/units"
-	"github.com/remit/remit/internal/agent/workload"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/decide"
+	"github.com/remit/remit/internal/kube"
+	"github.com/remit/remit/internal/workload"
 )
 
 const (
@@ -54,7 +54,7 @@ type Report struct {
 }
 
 type run struct {
-	judge     *judge.Judge
+	judge     *decide.Judge
 	directory units.Directory
 	now       time.Time
 	results   map[bundles.ObjectRef]*api.AuditResult
@@ -64,11 +64,11 @@ type run struct {
 }
 
 // Run audits the cluster once.
-func (a *Auditor) Run(ctx context.Context, j *judge.Judge) Report {
+func (a *Auditor) Run(ctx context.Context, j *decide.Judge) Report {
 	r := &run{judge: j, directory: a.Directory, now: time.Now(), results: map[bundles.ObjectRef]*api.AuditResult{}}
 	r.directory.Get = a.Client.Recent(lookupAge).Get
 	report := Report{Started: r.now}
-	rules := judge.Running(j.Bundle)
+	rules := decide.Running(j.Bundle)
 	for _, rule := range rules {
 		report.Summary.Rules = append(report.Summary.Rules, rule.ID)
 		if rule.Judges(bundles.StageAdmission, "", "Pod") {
@@ -133,7 +133,7 @@ func (a *Auditor) skips(object bundles.Object) bool {
 
 // judged is what the judge made of one object.
 type judged struct {
-	outcome   judge.Outcome
+	outcome   decide.Outcome
 	undecided []string
 	err       error
 }
@@ -176,7 +176,7 @@ func (r *run) file(ctx context.Context, object bundles.Object, j judged) error {
 		r.results[ref] = result
 	}
 	for _, f := range outcome.Findings {
-		v := outcome.Violations([]judge.Finding{f})[0]
+		v := outcome.Violations([]decide.Finding{f})[0]
 		sameRule := func(seen api.Violation) bool { return seen.Rule == v.Rule }
 		same := func(seen api.Violation) bool {
 			return sameRule(seen) && seen.Field == v.Field && seen.Message == v.Message
@@ -186,7 +186,11 @@ func (r *run) file(ctx context.Context, object bundles.Object, j judged) error {
 			result.Violations = append(result.Violations, v)
 		}
 	}
-	result.Exempted, result.Undecided = union(result.Exempted, outcome.Exempted), union(result.Undecided, undecided)
+	var exempted []string
+	for _, f := range outcome.Exempted {
+		exempted = append(exempted, f.Rule)
+	}
+	result.Exempted, result.Undecided = union(result.Exempted, exempted), union(result.Undecided, undecided)
 	return nil
 }
 

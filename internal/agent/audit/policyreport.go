@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/kube"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/kube"
 )
 
 const (

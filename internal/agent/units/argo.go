@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/workload"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/workload"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/agent/denial"
-	"github.com/remit/remit/internal/agent/workload"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/workload"
 )
 
 const (

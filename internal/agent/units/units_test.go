@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/kube"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/kube"
 	"github.com/remit/remit/internal/yamldoc"
 )
 

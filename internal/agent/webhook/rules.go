@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/kube"
+	"github.com/remit/remit/internal/kube"
 )
 
 // Rules returns the requests that the given rules can judge, in a stable order.

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/kube"
+	"github.com/remit/remit/internal/kube"
 )
 
 func catalog() kube.Catalog {

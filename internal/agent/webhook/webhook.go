@@ -19,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/remit/remit/internal/agent/kube"
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/kube"
 )
 
 const (

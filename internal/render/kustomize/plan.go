@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/nested"
+	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
@@ -38,7 +39,7 @@ type plan struct {
 
 	customSchema bool
 	yamlFiles    []string
-	secrets      rendered.Secrets
+	secrets      redact.Values
 	gaps         []rendered.Gap
 	err          error
 }

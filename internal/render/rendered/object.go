@@ -18,7 +18,7 @@ type Locator func(path ...string) Position
 // Object is a Kubernetes object as the reconciler would apply it.
 type Object struct {
 	// Value may be shared between results and must not be changed. It holds a
-	// Secret's real values, so print [Object.Redacted] instead.
+	// Secret's real values, so print what package redact makes of it.
 	Value bundles.Object
 	// Unknown lists the paths whose real value is not in the repository.
 	Unknown [][]string
@@ -38,6 +38,21 @@ func (o *Object) Review() bundles.Review {
 	review := manifests.Item{Object: o.Value, Request: o.Request}.Review()
 	review.Unknown = o.Unknown
 	return review
+}
+
+// Cluster is a set of objects that are judged together.
+type Cluster struct {
+	// Name is for people, and for matching the clusters of two results. It is
+	// empty for objects that nothing ties to a cluster.
+	Name string
+	// Declared is Name if the policy defines that cluster, and otherwise empty.
+	// It is the value for bundles.Review.Cluster.
+	Declared string
+	// Objects are to be judged. One name appears twice only if two definitions differ, or in plain files.
+	Objects []*Object
+	// Context holds objects that belong in the inventory and are judged under another cluster.
+	Context []*Object
+	Roots   []*Root
 }
 
 // Root is one thing that is built as a whole.

@@ -1,94 +1,20 @@
 package rendered
 
 import (
-	"cmp"
 	"encoding/base64"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/nested"
 )
 
 const (
-	// Mask stands in for a secret value.
-	Mask = "(redacted)"
-	// A shorter value is too likely to occur in other text by chance.
-	minSecret = 4
-
 	sopsPrefix = "ENC[AES256_GCM,"
 	// The same in base64, as a secretGenerator leaves it.
 	sopsPrefix64 = "RU5DW0FFUzI1Nl9HQ00s"
-	lastApplied  = "kubectl.kubernetes.io/last-applied-configuration"
 )
-
-// Secrets are values that must not be printed.
-type Secrets []string
-
-// Add enters a value, and the forms in which it is likely to turn up.
-func (s *Secrets) Add(value string) {
-	if value = strings.TrimSpace(value); len(value) >= minSecret {
-		*s = append(*s, value, base64.StdEncoding.EncodeToString([]byte(value)))
-	}
-}
-
-// AddObject enters the values of a Secret. Other objects have none.
-func (s *Secrets) AddObject(object map[string]any) {
-	if object["kind"] != "Secret" {
-		return
-	}
-	for _, field := range []string{"data", "stringData"} {
-		nested.Leaves(object[field], func(_ []string, leaf any) {
-			if leaf == nil {
-				return
-			}
-			text := fmt.Sprint(leaf)
-			s.Add(text)
-			if plain, err := base64.StdEncoding.DecodeString(text); err == nil && field == "data" {
-				s.Add(string(plain))
-			}
-		})
-	}
-}
-
-// Scrub masks the values wherever they occur in text.
-func (s Secrets) Scrub(text string) string {
-	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
-	for _, value := range slices.SortedFunc(slices.Values(s), longestFirst) {
-		text = strings.ReplaceAll(text, value, Mask)
-	}
-	return text
-}
-
-// Scrub masks the object's secret values in a message about it.
-func (o *Object) Scrub(text string) string {
-	var secrets Secrets
-	secrets.AddObject(o.Value)
-	return secrets.Scrub(text)
-}
-
-// Redacted gives the object as it may be printed: a Secret keeps its keys and loses its values.
-func (o *Object) Redacted() bundles.Object {
-	value := map[string]any(o.Value)
-	if value["kind"] != "Secret" {
-		return value
-	}
-	for _, field := range []string{"data", "stringData"} {
-		if value[field] != nil && nested.Map(value, field) == nil {
-			value = nested.With(value, Mask, field)
-		}
-		for key := range nested.Map(value, field) {
-			value = nested.With(value, Mask, field, key)
-		}
-	}
-	if path := []string{"metadata", "annotations", lastApplied}; nested.Get(value, path...) != nil {
-		value = nested.With(value, Mask, path...)
-	}
-	return value
-}
 
 // MarkEncrypted makes the object's SOPS values unknown, and drops the record
 // that SOPS keeps beside them, as decryption would.

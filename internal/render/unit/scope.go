@@ -17,6 +17,7 @@ import (
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/manifests"
 	"github.com/remit/remit/internal/nested"
+	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/render/helm"
 	"github.com/remit/remit/internal/render/kustomize"
 	"github.com/remit/remit/internal/render/remote"
@@ -73,7 +74,7 @@ type Scope struct {
 	// Cluster is where the objects go, if not into the unit's own.
 	Cluster string
 	// Secrets are values that came from a Secret. They are masked in the objects and in errors.
-	Secrets rendered.Secrets
+	Secrets redact.Values
 	// Placeholders are texts that stand in for unknown values. A field that holds one is unknown.
 	Placeholders []string
 	// Given digests what the unit's builds were given and the objects that it looked up.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"reflect"
 
-	"github.com/remit/remit/internal/agent/workload"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/workload"
 )
 
 // byChanges follows a violation that the server cannot reproduce, such as one of another

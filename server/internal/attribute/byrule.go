@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/workload"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/decide"
 )
 
 // ruleTrail follows a violation that the server can reproduce.
 type ruleTrail struct {
 	*trail
-	finding bundles.Finding
+	finding decide.Finding
 }
 
 func (t *trail) byRule(ctx context.Context) error {
@@ -46,11 +46,11 @@ func (t *trail) passesInGit(ctx context.Context) (err error) {
 }
 
 // in returns the same violation in another form of the object, under any release.
-func (r ruleTrail) in(ctx context.Context, p *placed, bundle *bundles.Bundle) (bundles.Finding, bool) {
+func (r ruleTrail) in(ctx context.Context, p *placed, bundle *bundles.Bundle) (decide.Finding, bool) {
 	findings := p.judge(ctx, bundle, r.Cluster, r.FirstSeen).Findings
-	i := slices.IndexFunc(findings, func(f bundles.Finding) bool { return p.mark(f) == r.object.mark(r.finding) })
+	i := slices.IndexFunc(findings, r.finding.SameField)
 	if i < 0 {
-		return bundles.Finding{}, false
+		return decide.Finding{}, false
 	}
 	return findings[i], true
 }
@@ -62,7 +62,7 @@ func (r ruleTrail) objectAt(ctx context.Context, i int) (form, error) {
 
 // run counts the newest commits, of n, in which the object has the violation and also meets the test.
 // Of those, the oldest blind could not be rendered.
-func (r ruleTrail) run(ctx context.Context, n int, test func(*placed, bundles.Finding) bool) (length, blind int, err error) {
+func (r ruleTrail) run(ctx context.Context, n int, test func(*placed, decide.Finding) bool) (length, blind int, err error) {
 	hidden := map[int]bool{}
 	length, err = runLength(n, walkedCommits, func(i int) (bool, error) {
 		then, err := r.objectAt(ctx, i)
@@ -111,9 +111,8 @@ func (r ruleTrail) sinceApplied(ctx context.Context, applied int) error {
 		}
 		if old.placed != nil {
 			had, _ := r.in(ctx, old.placed, r.policy.bundle)
-			length, blind, err = r.run(ctx, applied, func(p *placed, f bundles.Finding) bool {
-				return p.Value.Ref() != old.Value.Ref() || workload.TemplateChanged(old.Value, p.Value) ||
-					workload.Identity(p.Value, f) != workload.Identity(old.Value, had)
+			length, blind, err = r.run(ctx, applied, func(p *placed, f decide.Finding) bool {
+				return !p.preview(r.policy.bundle, r.Cluster, r.FirstSeen).Excuses(old.Value, had, p.Value, f)
 			})
 			if err != nil {
 				return err

@@ -6,10 +6,10 @@ import (
 	"fmt"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/workload"
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/forge"
 	"github.com/remit/remit/internal/routing"
+	"github.com/remit/remit/internal/workload"
 )
 
 // Answer is what a search found for one violation.

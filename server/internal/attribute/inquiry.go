@@ -13,6 +13,7 @@ import (
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/codeowners"
+	"github.com/remit/remit/internal/decide"
 	"github.com/remit/remit/internal/forge"
 	"github.com/remit/remit/internal/gitrepo"
 	"github.com/remit/remit/internal/render"
@@ -55,9 +56,9 @@ type renderKey struct {
 // snapshot is a repository rendered at one commit.
 type snapshot struct {
 	*render.Result
-	objects     map[string][]*placed // By kind.
-	byKey       map[objectKey]*placed
-	inventories map[*render.Cluster]*bundles.Inventory
+	objects  map[string][]*placed // By kind.
+	byKey    map[objectKey]*placed
+	previews map[previewKey]*decide.Preview
 }
 
 // Begin starts an inquiry.

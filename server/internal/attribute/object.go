@@ -2,14 +2,13 @@ package attribute
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/workload"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/decide"
 	"github.com/remit/remit/internal/render"
 )
 
@@ -28,7 +27,7 @@ type objectKey struct {
 }
 
 func newSnapshot(result *render.Result) *snapshot {
-	s := &snapshot{Result: result, objects: map[string][]*placed{}, byKey: map[objectKey]*placed{}, inventories: map[*render.Cluster]*bundles.Inventory{}}
+	s := &snapshot{Result: result, objects: map[string][]*placed{}, byKey: map[objectKey]*placed{}, previews: map[previewKey]*decide.Preview{}}
 	for _, cluster := range result.Clusters {
 		for _, o := range cluster.Objects {
 			ref := o.Value.Ref()
@@ -121,44 +120,37 @@ func (h *history) formAt(ctx context.Context, i int, now *placed, alike func(*pl
 }
 
 // judge gives what a bundle finds in the object and in the Pods that it would make, at any stage.
-func (p *placed) judge(ctx context.Context, bundle *bundles.Bundle, cluster string, now time.Time) (all bundles.Verdict) {
-	if p.in.inventories[p.cluster] == nil {
-		p.in.inventories[p.cluster] = p.cluster.Inventory()
-	}
-	ask := func(review bundles.Review, stage bundles.Stage, prefix []string) {
-		review.Inventory, review.Cluster, review.Now, review.Stage = p.in.inventories[p.cluster], cluster, now, stage
-		verdict := bundle.Review(ctx, review)
-		for _, f := range verdict.Findings {
-			if len(f.Path) > 0 {
-				f.Path = slices.Concat(prefix, f.Path)
-			}
-			all.Findings = append(all.Findings, f)
-		}
-		all.Exempted = append(all.Exempted, verdict.Exempted...)
-	}
-	for _, stage := range []bundles.Stage{bundles.StageAdmission, bundles.StageAudit} {
-		ask(p.Review(), stage, nil)
-	}
-	if pod, prefix, ok := bundles.PodTemplate(p.Value); ok {
-		ask(bundles.Review{Object: pod, Owners: []bundles.Object{p.Value}}, bundles.StageAdmission, prefix)
-	}
-	return all
+func (p *placed) judge(ctx context.Context, bundle *bundles.Bundle, cluster string, now time.Time) decide.Verdict {
+	return p.preview(bundle, cluster, now).AtAnyStage(ctx, p.Object)
 }
 
-// mark is the same for one violation in every form of an object, whatever the value and the order of its lists.
-func (p *placed) mark(f bundles.Finding) string {
-	return fmt.Sprintf("%q %q", f.Rule, workload.ByName(p.Value, f.Path))
+type previewKey struct {
+	*render.Cluster
+	bundle *bundles.Bundle
+	name   string
+	now    time.Time
+}
+
+// preview applies a bundle to the object's cluster, under the name that the agent reported.
+func (p *placed) preview(bundle *bundles.Bundle, cluster string, now time.Time) *decide.Preview {
+	key := previewKey{p.cluster, bundle, cluster, now}
+	if p.in.previews[key] == nil {
+		named := *p.cluster
+		named.Declared = cluster
+		p.in.previews[key] = decide.NewPreview(bundle, &named, now)
+	}
+	return p.in.previews[key]
 }
 
 // match picks the finding that a cluster reported as v.
-func match(findings []bundles.Finding, v api.Violation) (bundles.Finding, bool) {
-	for _, fits := range []func(bundles.Finding) bool{
-		func(f bundles.Finding) bool { return f.Rule == v.Rule && bundles.FieldName(f.Path) == v.Field },
-		func(f bundles.Finding) bool { return f.Rule == v.Rule },
+func match(findings []decide.Finding, v api.Violation) (decide.Finding, bool) {
+	for _, fits := range []func(decide.Finding) bool{
+		func(f decide.Finding) bool { return f.Rule == v.Rule && f.Field == v.Field },
+		func(f decide.Finding) bool { return f.Rule == v.Rule },
 	} {
 		if i := slices.IndexFunc(findings, fits); i >= 0 {
 			return findings[i], true
 		}
 	}
-	return bundles.Finding{}, false
+	return decide.Finding{}, false
 }

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/decide"
 )
 
 var explanations = map[api.Outcome]string{
@@ -56,8 +56,8 @@ func (q *Inquiry) outcome(ctx context.Context, d api.Denial, s api.Sighting, res
 		return err
 	}
 	// Broken gives the rules of the denial that a form of the object breaks, or is exempted from.
-	broken := func(findings []bundles.Finding) bool {
-		return slices.ContainsFunc(findings, func(f bundles.Finding) bool { return slices.Contains(d.Rules(), f.Rule) })
+	broken := func(findings []decide.Finding) bool {
+		return slices.ContainsFunc(findings, func(f decide.Finding) bool { return slices.Contains(d.Rules(), f.Rule) })
 	}
 	faulty := func(p *placed) bool { return same(p, then.object, nil) }
 	if d.DeniedBy == api.DeniedByRemit && refusing.bundle != nil && broken(then.object.judge(ctx, refusing.bundle, s.Cluster, s.FirstSeen).Findings) {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remit/remit/internal/agent/workload"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/workload"
 	"github.com/remit/remit/test/harness"
 )
 

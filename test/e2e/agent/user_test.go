@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/workload"
+	"github.com/remit/remit/internal/workload"
 	"github.com/remit/remit/test/harness"
 )
 

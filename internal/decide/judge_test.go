@@ -1,4 +1,4 @@
-package judge
+package decide
 
 import (
 	"context"
@@ -44,7 +44,7 @@ var testFiles = map[string]string{
 func newJudge(t *testing.T, options Options) *Judge {
 	t.Helper()
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("../../../rego")); err != nil {
+	if err := os.CopyFS(dir, os.DirFS("../../rego")); err != nil {
 		t.Fatal(err)
 	}
 	for name, content := range testFiles {
@@ -118,8 +118,8 @@ func summary(outcome Outcome) string {
 	for _, f := range outcome.Findings {
 		words = append(words, strings.TrimSuffix(f.Rule+":"+string(f.Allowance), ":"))
 	}
-	for _, id := range outcome.Exempted {
-		words = append(words, id+":exempt")
+	for _, f := range outcome.Exempted {
+		words = append(words, f.Rule+":exempt")
 	}
 	return strings.Join(words, " ")
 }

@@ -1,4 +1,4 @@
-package judge
+package decide
 
 import (
 	"context"
@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/workload"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/workload"
 )
 
 // Admit judges a write. It takes the object, old object, operation,
@@ -23,10 +23,19 @@ func (j *Judge) Admit(ctx context.Context, get workload.Getter, review bundles.R
 	}
 	outcome, lookupErr := t.run(ctx)
 	if outcome.Denied() {
-		t.allowFailures(outcome.Findings)
-		t.allowExisting(ctx, outcome.Findings)
+		allow(outcome.Findings, api.AllowedFailOpen, func(f Finding) bool { return f.Failed && j.options.FailOpen })
+		if review.Operation == "UPDATE" {
+			stored := t.review
+			stored.Object = review.OldObject
+			j.allowExisting(review.OldObject, j.ask(ctx, stored).Findings, review.Object, outcome.Findings)
+		}
 		t.allowInherited(ctx, outcome.Findings)
 		err = t.allowOlderNamespaces(ctx, outcome.Findings)
+	}
+	for i, f := range outcome.Findings {
+		if f.Enforcement != bundles.Deny { // A warning needs no excuse.
+			outcome.Findings[i].Allowance = ""
+		}
 	}
 	// A denial that a failed lookup might have lifted is an outage, not a violation.
 	for _, cause := range []error{lookupErr, err, ctx.Err()} {
@@ -34,52 +43,37 @@ func (j *Judge) Admit(ctx context.Context, get workload.Getter, review bundles.R
 			return Outcome{}, cause
 		}
 	}
-	j.withholdSecrets(outcome)
+	j.withholdSecrets(outcome.Object, outcome.Verdict)
 	t.hideGeneratedName(outcome)
 	return outcome, nil
 }
 
-// Denied reports whether any finding refuses the write.
-func (o Outcome) Denied() bool { return slices.ContainsFunc(o.Findings, Finding.Denies) }
-
-// allow lets pass each denying finding for which applies holds.
-func allow(findings []Finding, why api.Allowance, applies func(bundles.Finding) bool) {
+// allow gives the reason to each finding that has none yet, and for which applies holds.
+func allow(findings []Finding, why api.Allowance, applies func(Finding) bool) {
 	for i, f := range findings {
-		if f.Denies() && applies(f.Finding) {
+		if f.Allowance == "" && applies(f) {
 			findings[i].Allowance = why
 		}
 	}
 }
 
-func (t *trial) allowFailures(findings []Finding) {
-	allow(findings, api.AllowedFailOpen, func(f bundles.Finding) bool { return f.Failed && t.options.FailOpen })
-}
-
-// allowExisting lets an update keep the violations that the stored object has.
-func (t *trial) allowExisting(ctx context.Context, findings []Finding) {
-	old, updated := t.review.OldObject, t.review.Object
-	if t.review.Operation != "UPDATE" || workload.TemplateChanged(old, updated) {
+// allowExisting lets an update keep the violations that the stored object had.
+func (j *Judge) allowExisting(old bundles.Object, had []Finding, updated bundles.Object, findings []Finding) {
+	if workload.TemplateChanged(old, updated) {
 		return
-	}
-	before := t.review
-	before.Object = old
-	had := map[string]int{}
-	for _, f := range t.Bundle.Review(ctx, before).Findings {
-		had[workload.Identity(old, f)]++
 	}
 	// The Job controller takes a finalizer off every Pod that ends, and must be able to under any rule.
 	releasing := removesFinalizers(old, updated)
 	unchanged := reflect.DeepEqual(essence(old), essence(updated))
-	allow(findings, api.AllowedExisting, func(f bundles.Finding) bool {
-		if !t.rules[f.Rule].Admission.AllowExisting && !releasing {
+	existed := among(had)
+	allow(findings, api.AllowedExisting, func(f Finding) bool {
+		if !j.rules[f.Rule].Admission.AllowExisting && !releasing {
 			return false
 		}
 		if f.Failed { // Nobody knows what a failed rule would have found in a change.
 			return unchanged || releasing
 		}
-		key := workload.Identity(updated, f)
-		had[key]--
-		return had[key] >= 0
+		return existed(f)
 	})
 }
 
@@ -116,58 +110,21 @@ func (t *trial) allowInherited(ctx context.Context, findings []Finding) {
 		return
 	}
 	inherited := t.inheritance(ctx)
-	allow(findings, api.AllowedByOwner, func(f bundles.Finding) bool { return t.rules[f.Rule].Admission.AllowExisting && inherited(f) })
+	allow(findings, api.AllowedByOwner, func(f Finding) bool { return t.rules[f.Rule].Admission.AllowExisting && inherited(f) })
 }
 
 // inheritance returns a test for whether the object's real owner has a finding too.
-func (t *trial) inheritance(ctx context.Context) func(bundles.Finding) bool {
+func (t *trial) inheritance(ctx context.Context) func(Finding) bool {
 	if len(t.review.Owners) == 0 {
-		return func(bundles.Finding) bool { return false }
+		return func(Finding) bool { return false }
 	}
 	object, owner := t.review.Object, t.review.Owners[0]
 	review := t.review
 	review.Object, review.Ref, review.Owners = owner, owner.Ref(), t.review.Owners[1:]
-	owners := t.Bundle.Review(ctx, review).Findings
-	return func(f bundles.Finding) bool {
-		return slices.ContainsFunc(owners, func(had bundles.Finding) bool { return SameViolation(object, f, owner, had) })
+	owners := t.ask(ctx, review).Findings
+	return func(f Finding) bool {
+		return slices.ContainsFunc(owners, func(had Finding) bool { return inherits(object, f, owner, had) })
 	}
-}
-
-// SameViolation compares a finding in an object with one in the workload that made it.
-func SameViolation(object bundles.Object, f bundles.Finding, owner bundles.Object, had bundles.Finding) bool {
-	if f.Rule != had.Rule || f.Failed != had.Failed {
-		return false
-	}
-	sameWords := rename(f.Message, f.Object.Name, had.Object.Name) == had.Message || f.Message == had.Message
-	here, there := podField(object, f.Path), podField(owner, had.Path)
-	inContainer := len(here) >= 3 && here[0] == "spec" && strings.HasSuffix(strings.ToLower(here[1]), "containers")
-	value, ownersValue := workload.At(object, f.Path...), workload.At(owner, had.Path...)
-	// What is granted to a whole Pod, such as the host's network, is not handed on to containers that its owner never had.
-	granted := len(here) == 0 || (here[0] == "spec" && !inContainer && value != nil)
-	switch {
-	case granted && workload.AddsContainers(object, owner):
-		return false
-	case len(here) == 0 || len(there) == 0:
-		return sameWords
-	case inContainer && len(here) >= 4 && len(there) >= 4 && here[3] == "resources" && slices.Equal(here[:4], there[:4]):
-		// A Pod's requests and limits are filled in where its template's are not, so what is missing can differ.
-		resources := func(o bundles.Object, path, field []string) any {
-			return workload.At(o, path[:len(path)-len(field)+4]...)
-		}
-		related := slices.Equal(here[:min(len(here), len(there))], there[:min(len(here), len(there))])
-		return related && workload.Retains(resources(object, f.Path, here), resources(owner, had.Path, there))
-	}
-	grew := sameWords && ownersValue != nil && workload.Retains(value, ownersValue)
-	return slices.Equal(here, there) && (reflect.DeepEqual(value, ownersValue) || grew || sameWords && len(here) == 2 && here[0] == "metadata")
-}
-
-// podField gives a path as it is within the Pod, with list items by name.
-func podField(object bundles.Object, path []string) []string {
-	byName := workload.ByName(object, path)
-	if rest, ok := workload.InPod(object, byName); ok {
-		return rest
-	}
-	return byName
 }
 
 func (t *trial) allowOlderNamespaces(ctx context.Context, findings []Finding) error {
@@ -177,7 +134,7 @@ func (t *trial) allowOlderNamespaces(ctx context.Context, findings []Finding) er
 	}
 	namespace, err := t.namespace(ctx)
 	created, known := createdAt(namespace)
-	allow(findings, api.AllowedOlderNamespace, func(f bundles.Finding) bool {
+	allow(findings, api.AllowedOlderNamespace, func(f Finding) bool {
 		return known && t.rules[f.Rule].Admission.WarnInOlderNamespaces && created.Before(t.options.DenyingSince[f.Rule])
 	})
 	return err

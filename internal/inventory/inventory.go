@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/kube"
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/kube"
 )
 
 // ErrSyncing says that a resource is still being read for the first time.

@@ -1,4 +1,4 @@
-package judge
+package decide
 
 import (
 	"context"
@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/workload"
+	"github.com/remit/remit/internal/workload"
 )
 
 // Audit judges a stored object. It leaves out what the object's owner is found
@@ -26,8 +26,8 @@ func (j *Judge) Audit(ctx context.Context, get workload.Getter, object bundles.O
 		if young || f.Failed {
 			undecided = append(undecided, f.Rule)
 		}
-		return young || inherited(f.Finding)
+		return young || inherited(f)
 	})
-	j.withholdSecrets(outcome)
+	j.withholdSecrets(object, outcome.Verdict)
 	return outcome, undecided, nil
 }

@@ -1,8 +1,8 @@
-package check
+package decide
 
 import (
 	"github.com/remit/remit/internal/diag"
-	"github.com/remit/remit/internal/render"
+	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/report"
 )
 
@@ -10,34 +10,31 @@ import (
 type Paths func(file string) string
 
 // Position gives a place in the repository as it is to be printed.
-func (p Paths) Position(at render.Position) diag.Position {
+func (p Paths) Position(at diag.Position) diag.Position {
 	if p != nil {
 		at.File = p(at.File)
 	}
 	return at
 }
 
-// Set makes the set of a rendered cluster.
-func (p Paths) Set(cluster *render.Cluster) Set {
-	set := Set{Name: cluster.Name, Cluster: cluster.Declared, Items: make([]Item, len(cluster.Objects))}
+// Cluster gives a copy of a cluster whose objects name their files as they are to be printed.
+func (p Paths) Cluster(cluster *rendered.Cluster) *rendered.Cluster {
+	printed := *cluster
+	printed.Objects = make([]*rendered.Object, len(cluster.Objects))
 	for i, o := range cluster.Objects {
-		file := o.File
-		if file == "" && o.Root != nil {
-			file = o.Root.Path
+		copied := *o
+		if copied.File == "" && o.Root != nil {
+			copied.File = o.Root.Path
 		}
-		set.Items[i] = Item{
-			Review: o.Review(), File: p.Position(render.Position{File: file}).File, Scrub: o.Scrub,
-			Locate: func(path []string) diag.Position { return p.Position(o.Locate(path...)) },
-		}
+		copied.File = p(copied.File)
+		copied.Locate = func(path ...string) diag.Position { return p.Position(o.Locate(path...)) }
+		printed.Objects[i] = &copied
 	}
-	for _, o := range cluster.Context {
-		set.Context = append(set.Context, o.Value)
-	}
-	return set
+	return &printed
 }
 
 // Gaps words what the renderer did not follow. If strict, each leaves the result undecided.
-func (p Paths) Gaps(gaps []render.Gap, strict bool) (unchecked []report.Finding) {
+func (p Paths) Gaps(gaps []rendered.Gap, strict bool) (unchecked []report.Finding) {
 	level := diag.Warning
 	if strict {
 		level = diag.Error
@@ -51,7 +48,7 @@ func (p Paths) Gaps(gaps []render.Gap, strict bool) (unchecked []report.Finding)
 }
 
 // Faults words what the renderer could not read or build.
-func (p Paths) Faults(failures []render.Failure) (faults []diag.Fault) {
+func (p Paths) Faults(failures []rendered.Failure) (faults []diag.Fault) {
 	for _, failure := range failures {
 		failure.Position = p.Position(failure.Position)
 		faults = append(faults, failure.Named())
