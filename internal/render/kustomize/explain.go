@@ -16,6 +16,8 @@ var (
 	// Kustomize wraps a cause once for each level that it passes through.
 	wrapping = regexp.MustCompile(`(?s)^.*(recursed accumulation of (path|component) '[^']*': |accumulating (resources|components): )`)
 	retried  = regexp.MustCompile(`(?s)^accumulation err='(accumulating resources from )?(.*)': must build at directory.*$`)
+	// The cause of a bad patch or transformer follows a copy of its whole configuration.
+	configuration = regexp.MustCompile("(?s) with config: `.*\n`")
 	// It also quotes whole objects and patches, which may be Secrets.
 	quoted = regexp.MustCompile(`(?s)(\{"|\{\{|map\[|\[patch: "|\n).*$`)
 )
@@ -43,6 +45,7 @@ func (p *plan) explain(err error) error {
 		}
 	}
 	text = retried.ReplaceAllString(wrapping.ReplaceAllString(text, ""), "$2")
+	text = configuration.ReplaceAllString(text, "")
 	text = quoted.ReplaceAllString(strings.ReplaceAll(text, mountPoint+"/", ""), "…")
 	return diag.At(at, errors.New("kustomize: "+secrets.Scrub(text)))
 }
