@@ -10,7 +10,10 @@ DEMO_TOOLS := gitea etcd kube-apiserver kube-controller-manager kubectl flux kus
 # Only packages with tagged tests, so that the others do not run a second time.
 E2E_PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' .)))
 
-.PHONY: build run demo bench fuzz test lint e2e tools dist clean help
+# The packages that start goroutines, or whose values are shared between them.
+RACE_PACKAGES ?= ./bundles ./bundles/internal/engine ./internal/agent/... ./internal/check/... ./internal/decide/... ./internal/inventory/... ./internal/kube/... ./internal/manifests/... ./internal/render/... ./server/...
+
+.PHONY: build run demo bench fuzz test race lint e2e pin tools dist clean help
 
 build: ## Build bin/remit
 	@echo "building bin/remit (the first build takes a few minutes)"
@@ -37,6 +40,9 @@ demo: ## Play a refusal after merge, from pull request to fix, on a real Gitea a
 test: ## Run the tests that need only Go and git
 	go test -timeout 30m $(TESTFLAGS) ./...
 
+race: ## Run the concurrent packages' tests under the race detector, which needs a C compiler
+	CGO_ENABLED=1 go test -race -timeout 60m $(TESTFLAGS) $(RACE_PACKAGES)
+
 lint: ## Lint the Go, the Rego and the workflow templates
 	scripts/with-tools golangci-lint -- golangci-lint run
 	scripts/with-tools regal -- regal lint rego
@@ -44,6 +50,14 @@ lint: ## Lint the Go, the Rego and the workflow templates
 
 e2e: ## Run the tests against real programs, installing those that are missing
 	scripts/with-tools $(E2E_TOOLS) -- go test -tags e2e -count 1 -p 1 -timeout 60m $(TESTFLAGS) $(E2E_PACKAGES)
+
+pin: export PIN_RELEASE = $(CURDIR)/test/compat/testdata/$(VERSION)
+pin: ## Record this commit's API, commands, routes and stored files, for later code to be held to
+	@test -z "$$(git status --porcelain)" || { echo "make pin records a commit: commit or remove your changes first" >&2; exit 2; }
+	mkdir "$$PIN_RELEASE"
+	scripts/with-tools $(E2E_TOOLS) -- go test -tags e2e,pin -count 1 -p 1 -timeout 30m ./test/compat ./cmd/remit ./server \
+		-run '^Test(Pin|TheReleasedGoAPIRemains|ReleasedCommandsAndFlagsRemain|ReleasedRoutesRemainOpenToTheSameCallers)$$'
+	git rev-parse HEAD >"$$PIN_RELEASE/commit.txt"
 
 FUZZTIME ?= 3m
 fuzz: ## Fuzz each reader of untrusted input for FUZZTIME

@@ -1,0 +1,1 @@
+This file is excluded, and would not compile.
