@@ -54,13 +54,32 @@ func ExampleClient() {
 		"metadata":   map[string]any{"namespace": "shop", "name": "api"},
 		"spec":       map[string]any{"hostNetwork": true},
 	}})
-	fmt.Println("denied:", verdict.Denied())
+	fmt.Println("allowed:", verdict.Allowed())
 	for _, f := range verdict.Findings {
 		fmt.Printf("%s: %s: %s: %s\n", f.Rule, f.Object, f.Field, f.Message)
 	}
 	// Output:
-	// denied: true
+	// allowed: false
 	// no-host-network: Pod shop/api: spec.hostNetwork: hostNetwork is true
+}
+
+// A rule that reads a value which is not known yet neither denies nor allows.
+func ExampleVerdict_Undecided() {
+	policy, report := bundles.Compile(fstest.MapFS{"cluster/no-host-network/rule.rego": {Data: []byte(exampleRule)}})
+	if policy == nil {
+		log.Fatal(report.Problems)
+	}
+	verdict := policy.Bundle(bundles.GateCluster).Review(context.Background(), bundles.Review{
+		Object:  bundles.Object{"apiVersion": "v1", "kind": "Pod", "spec": map[string]any{"hostNetwork": "${HOST_NETWORK}"}},
+		Unknown: [][]string{{"spec", "hostNetwork"}},
+	})
+	fmt.Println("allowed:", verdict.Allowed(), "denied:", verdict.Denied(), "undecided:", verdict.Undecided())
+	for _, f := range verdict.Unchecked {
+		fmt.Printf("%s: %s\n", f.Rule, f.Message)
+	}
+	// Output:
+	// allowed: false denied: false undecided: true
+	// no-host-network: the value of spec.hostNetwork is not known before it is applied
 }
 
 const exampleRule = `# METADATA

@@ -80,10 +80,19 @@ type Verdict struct {
 	Unchecked []Finding
 }
 
-// Denied reports whether any finding refuses the change.
-func (v Verdict) Denied() bool {
-	return slices.ContainsFunc(v.Findings, func(f Finding) bool { return f.Enforcement == Deny })
-}
+// Allowed reports whether the change may go ahead: it is neither denied nor undecided.
+func (v Verdict) Allowed() bool { return !v.Denied() && !v.Undecided() }
+
+// Denied reports whether any finding refuses the change. A rule that raised an
+// error refuses it too. False does not mean allowed: ask [Verdict.Allowed].
+func (v Verdict) Denied() bool { return slices.ContainsFunc(v.Findings, denies) }
+
+// Undecided reports whether a rule that can refuse the change depends on a
+// value or a fact that is not known. Such rules are in Unchecked. A verdict can
+// be both denied and undecided.
+func (v Verdict) Undecided() bool { return slices.ContainsFunc(v.Unchecked, denies) }
+
+func denies(f Finding) bool { return f.Enforcement == Deny }
 
 // Finding is one violation of one rule.
 type Finding struct {
