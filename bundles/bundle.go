@@ -51,6 +51,11 @@ func load(c archive.Contents, info Info) (*Bundle, error) {
 	return b, nil
 }
 
+// DisablePlanExecutor makes every bundle in this process evaluate its rules with
+// OPA's interpreter alone, from now on. Otherwise a busy bundle runs them from
+// OPA's plan, with Remit's own executor. It changes speed, never a verdict.
+func DisablePlanExecutor() { engine.PlansDisabled.Store(true) }
+
 // Info says what the bundle is.
 func (b *Bundle) Info() Info { return b.info }
 

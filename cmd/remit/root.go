@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/diag"
 )
 
@@ -28,6 +29,7 @@ var helpGroups = []struct {
 }
 
 func newRootCommand() *cobra.Command {
+	var noPlanExecutor bool
 	root := &cobra.Command{
 		Use:   "remit",
 		Short: "Policy for GitOps: what may run, and who may change it",
@@ -46,9 +48,14 @@ Exit codes: 0 passed, 1 refused, 2 could not decide.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			return applyEnvironment(cmd)
+			err := applyEnvironment(cmd)
+			if noPlanExecutor {
+				bundles.DisablePlanExecutor()
+			}
+			return err
 		},
 	}
+	root.PersistentFlags().BoolVar(&noPlanExecutor, "no-plan-executor", false, "evaluate rules with OPA's interpreter alone, which is slower")
 	root.SetVersionTemplate("remit {{.Version}}\n")
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand())

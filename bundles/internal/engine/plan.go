@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
@@ -14,6 +15,9 @@ import (
 
 // planAfter is how many evaluations show that planning, which costs as much as compiling again, will pay.
 const planAfter = 200
+
+// PlansDisabled leaves every evaluation in the process to OPA's interpreter, also of rules that have a plan already.
+var PlansDisabled atomic.Bool
 
 // Plan readies the short cut for every rule that can take it, and returns how many
 // can. A busy engine calls it in the background. It changes speed, never a result.
@@ -66,9 +70,12 @@ func (e *Engine) indexesAComprehension(ref ast.Ref) (found bool) {
 
 // shortCut tries the rule's plan. Anything but a clean result is left to the interpreter, which starts afresh.
 func (e *Engine) shortCut(ctx context.Context, c Call, input *ast.Term) (violations []Violation, ok bool) {
+	if c.Tracer != nil || PlansDisabled.Load() {
+		return nil, false
+	}
 	rule := c.Query.planned.Load()
-	if rule == nil || c.Tracer != nil {
-		if c.Tracer == nil && e.interpreted.Add(1) == planAfter {
+	if rule == nil {
+		if e.interpreted.Add(1) == planAfter {
 			go e.Plan()
 		}
 		return nil, false
