@@ -83,7 +83,7 @@ func inFull(findings []Finding) []string {
 
 func (r Review) asInput() map[string]any {
 	review := map[string]any{"object": r.Object, "oldObject": r.OldObject, "operation": r.Operation}
-	return map[string]any{"review": review, "cluster": r.Cluster, "now": r.Now.Format(time.RFC3339)}
+	return map[string]any{"review": review, "stage": "check", "cluster": r.Cluster, "now": r.Now.Format(time.RFC3339)}
 }
 
 var everyFeature = hostNetworkRule + replicasRule + uniqueHostRule + helperUsers + ownTemplates + alwaysTemplate +

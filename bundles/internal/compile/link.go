@@ -41,7 +41,14 @@ func (b *build) link(p *program, gate string, exemptions []spec.Exemption) archi
 			s.Exemptions = append(s.Exemptions, e)
 		}
 	}
-	c := archive.Contents{Gate: gate, Files: entrypoint.Files(gate, &s)}
+	helpers := packageRoot(gate + "_lib")
+	move := func(ref ast.Ref) ast.Ref {
+		if ref.HasPrefix(libRoot) {
+			return helpers.Concat(ref[len(libRoot):])
+		}
+		return ref
+	}
+	c := archive.Contents{Gate: gate, Files: entrypoint.Files(gate, &s, entrypoint.Program{Compiler: p.compiler, Analyzer: p.analyzer, Move: move})}
 	c.Roots = []string{"remit/" + gate, "remit/" + gate + "_config", "remit/" + gate + "_lib", "remit/" + gate + "_main"}
 	if gate == spec.Cluster {
 		c.Roots = append(c.Roots, "remit/gatekeeper")
@@ -53,7 +60,7 @@ func (b *build) link(p *program, gate string, exemptions []spec.Exemption) archi
 		}
 		editor := rewrite.New(m.text, m.parsed)
 		editor.Drop(func(r *ast.Rule) bool { return keep[groupOf(r)] })
-		editor.Move(libRoot, packageRoot(gate+"_lib"))
+		editor.Move(libRoot, helpers)
 		name := strings.TrimSuffix(m.name, path.Ext(m.name)) + ".rego"
 		c.Files[name] = []byte(editor.String())
 		if m.version == ast.RegoV0 {

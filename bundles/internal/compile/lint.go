@@ -12,7 +12,6 @@ import (
 
 	"github.com/remit/remit/bundles/internal/forgeschema"
 	"github.com/remit/remit/bundles/internal/lint"
-	"github.com/remit/remit/bundles/internal/readset"
 	"github.com/remit/remit/bundles/internal/spec"
 	"github.com/remit/remit/internal/diag"
 )
@@ -54,7 +53,7 @@ func (b *build) subjects(p *program) []lint.Subject {
 
 func (b *build) lint(p *program) {
 	subjects := b.subjects(p)
-	problems := lint.Check(readset.New(p.compiler), subjects, lint.Options{IdentityKeys: b.config.IdentityKeys})
+	problems := lint.Check(p.analyzer, subjects, lint.Options{IdentityKeys: b.config.IdentityKeys})
 	b.add(problems...)
 	var forgeRules []string
 	for _, s := range subjects {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
+	"github.com/remit/remit/bundles/internal/readset"
 	"github.com/remit/remit/internal/diag"
 )
 
@@ -14,6 +15,7 @@ import (
 // allowed: it is the lint that explains why one is not.
 type program struct {
 	compiler *ast.Compiler
+	analyzer *readset.Analyzer
 	// groups holds the compiled rules by what a reference calls them. A bundle keeps or drops a group whole.
 	groups map[string][]*ast.Rule
 }
@@ -97,7 +99,7 @@ func (b *build) touchesBroken(m *module) bool {
 }
 
 func newProgram(compiler *ast.Compiler) *program {
-	p := &program{compiler: compiler, groups: map[string][]*ast.Rule{}}
+	p := &program{compiler: compiler, analyzer: readset.New(compiler), groups: map[string][]*ast.Rule{}}
 	for _, m := range compiler.Modules {
 		for _, r := range m.Rules {
 			p.groups[groupOf(r)] = append(p.groups[groupOf(r)], r)

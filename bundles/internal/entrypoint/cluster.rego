@@ -1,17 +1,49 @@
-# Input: {"review": an admission request, "cluster": a name, "now": a time}. Only review is needed.
+# Input: {"review": an admission request, "cluster": a name, "now": a time, "stage": check, admission or audit,
+# "unresolved": the paths in the object whose values are not known}. Only review is needed.
 package remit.cluster_main
 
-violations contains _finding(rule, setting.enforcement, found, view.prefix, _subject_ref) if {
+violations contains finding if {
 	some rule in _config.rules
-	_operation in rule.check.operations
+	stage := rule[_stage]
+	_operation in stage.operations
 	some view in _views
-	_judges(rule.check, view)
+	_judges(stage, view)
 	not _excludes(rule.scope, _here)
-	not _passed_over(rule, view)
-	setting := _setting(rule, object.get(rule.check, "enforcement", rule.enforcement), _here)
-	setting.enforcement != "off"
+	setting := _setting(rule, object.get(stage, "enforcement", rule.enforcement), _here)
+	not setting.enforcement in _silent
 	not _exempt(rule, _here, _subject_ref)
-	some found in _run(rule["package"], {"review": _shown_to(rule, view.review), "parameters": setting.parameters})
+	some finding in _judgement(rule, setting, view)
+}
+
+_judgement(rule, setting, view) := {_undecided(rule, setting, unknown)} if {
+	in_match := _unknown_to_match(rule, view)
+	in_match != []
+	unknown := array.concat(in_match, [path | some path in _unknown_to_rule(rule, view); not path in in_match])
+} else := set() if {
+	_passed_over(rule, view)
+} else := certain | {_undecided(rule, setting, unknown) | unknown != []} if {
+	unknown := _unknown_to_rule(rule, view)
+	certain := {finding |
+		some found in _run(rule["package"], {"review": _shown_to(rule, view.review), "parameters": setting.parameters})
+		finding := _finding(rule, setting.enforcement, found, view.prefix, _subject_ref)
+		not _may_stem_from(finding, unknown, view.prefix)
+	}
+}
+
+# Only an admission request has an operation, so an object without one is judged as remit check judges it.
+_stage := input.stage if {
+	input.stage
+} else := "admission" if {
+	_text(_request, ["operation"]) != ""
+} else := "check"
+
+# A caller that names no stage is also told of what a rule only audits.
+_silent := {"off"} | {"audit" | input.stage == "admission"}
+
+violations contains _finding({"id": "remit", "fix": fix}, "deny", msg, [], _ref({})) if {
+	not _stage in {"check", "admission", "audit"}
+	msg := sprintf("%v is not a stage", [_stage])
+	fix := "Set input.stage to check, admission or audit, or leave it out."
 }
 
 # A query that was given nothing to judge must not read as a pass.
@@ -56,7 +88,9 @@ _subject_ref := {"kind": _kind.kind, "namespace": "", "name": _name} if {
 	_is_namespace
 } else := {"kind": _kind.kind, "namespace": _namespace, "name": _name}
 
-_here := _place(_text(input, ["cluster"]), _namespace)
+_here := _place(_text(input, ["cluster"]), "") if {
+	_namespace_is_unknown
+} else := _place(_text(input, ["cluster"]), _namespace)
 
 _namespace_object := null if {
 	_subject_ref.namespace == ""

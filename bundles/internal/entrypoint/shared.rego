@@ -2,12 +2,14 @@ package remit.GATE_main
 
 _config := data.remit.GATE_config
 
-# Times are compared as text in UTC, which has no last year.
-_now := _utc(time.now_ns()) if object.get(input, "now", null) == null
+# Times are compared as text in UTC, which has no last year. Saved facts call theirs "at".
+_time := object.get(input, "now", object.get(input, "at", null))
 
-_now := _utc(time.parse_rfc3339_ns(input.now)) if is_string(input.now)
+_now := _utc(time.now_ns()) if _time == null
 
-_now := _utc(input.now) if is_number(input.now)
+_now := _utc(time.parse_rfc3339_ns(_time)) if is_string(_time)
+
+_now := _utc(_time) if is_number(_time)
 
 _utc(ns) := time.format([ns, "UTC", "RFC3339"])
 
@@ -115,7 +117,7 @@ _finding(rule, enforcement, found, prefix, ref) := {
 	"enforcement": enforcement,
 	"message": _first([_text(violation, ["msg"]), "the rule gave a violation without a msg"]),
 	"fix": _first([_text(violation, ["fix"]), rule.fix]),
-	"field": trim_prefix(concat("", [_step(step) | some step in path]), "."),
+	"field": _field(path),
 	"path": path,
 	"object": ref,
 	"details": object.get(violation, "details", {}),
@@ -128,8 +130,23 @@ _as_object(found) := found if {
 	is_object(found)
 } else := {"msg": found}
 
+_field(path) := trim_prefix(concat("", [_step(step) | some step in path]), ".")
+
 _step(step) := sprintf("[%s]", [step]) if {
 	regex.match(`^[0-9]+$`, step)
 } else := sprintf(".%s", [step]) if {
 	regex.match(`^[A-Za-z0-9_-]+$`, step)
 } else := sprintf("[%q]", [step])
+
+# True if the rule can read the value at a path in its input.
+_can_read(rule, path) if {
+	some leaf in _read_sets[rule["package"]]
+	_reaches(leaf, count(path))
+	every i, step in array.slice(leaf, 0, count(path)) {
+		step in {path[i], null, true}
+	}
+}
+
+_reaches(leaf, depth) if count(leaf) >= depth
+
+_reaches(leaf, _) if true in leaf
