@@ -49,15 +49,19 @@ func textProbe(program Program) *probe {
 	p.before = func(ref ast.Ref, _ ast.VarSet) string {
 		return "_strings([" + p.comprehension(p.term(ast.NewTerm(ref))) + "])"
 	}
+	// A built-in such as object.get, or a pattern, can take a string out of a collection without a reference.
 	p.after = func(expr *ast.Expr) string {
-		var values []*ast.Term
-		for _, name := range boundBy(expr).Sorted() {
-			values = append(values, ast.NewTerm(name))
-		}
-		if len(values) == 0 {
+		takesApart := slices.ContainsFunc(expr.Operands(), func(operand *ast.Term) bool {
+			switch operand.Value.(type) {
+			case *ast.Array, ast.Object:
+				return !operand.IsGround()
+			}
+			return false
+		})
+		if expr.IsEquality() && !takesApart || len(boundBy(expr)) == 0 {
 			return ""
 		}
-		return "_strings([" + p.term(ast.ArrayTerm(values...)) + "])"
+		return "_strings([" + p.list(boundBy(expr)) + "])"
 	}
 	return p
 }
@@ -107,34 +111,58 @@ func (p *probe) rule(rule *ast.Rule) string {
 		}
 		earlierFailed = append(earlierFailed, "[1 | "+strings.Join(whole, "; ")+"] == []")
 	}
-	p.names[rule] = ""
-	if all := p.union(sets); all != "" {
-		p.names[rule] = fmt.Sprintf("%s_%d", p.name, len(p.rules))
-		head := p.names[rule]
-		if len(rule.Head.Args) > 0 {
-			head += "(__arguments__)"
-		}
-		p.rules = append(p.rules, head+" := "+all)
+	p.names[rule] = p.union(sets)
+	if p.names[rule] != "" && len(rule.Head.Args) > 0 {
+		p.names[rule] = strings.TrimSuffix(p.define("__arguments__", p.names[rule]), "(__arguments__)")
+	} else if p.names[rule] != "" && rule.Else != nil {
+		p.names[rule] = p.define("", p.names[rule])
 	}
 	return p.names[rule]
 }
 
-// body collects from the first expression and then, for each of its solutions, from the rest.
+// body collects from the first expression and then, for each of its solutions, from the rest. The rest
+// is a function of the variables bound so far, because OPA takes exponential time to compile nested comprehensions.
 func (p *probe) body(body ast.Body, bound ast.VarSet) string {
-	if len(body) == 0 {
+	var plain []string
+	later := bound.Copy()
+	for i, expr := range body {
+		here, after := p.union(p.within(expr, later)), p.after(expr)
+		later.Update(boundBy(expr))
+		if here == "" && after == "" {
+			plain = append(plain, p.expr(expr))
+			continue
+		}
+		if here != "" && len(expr.With) > 0 {
+			member := p.variable()
+			here = fmt.Sprintf("{%s | %s[_] = %s}", member, here, p.expr(&ast.Expr{Terms: ast.VarTerm(member), With: expr.With}))
+		}
+		rest := p.union([]string{after, p.body(body[i+1:], later)})
+		all := p.union([]string{p.given(plain, here), p.given(append(plain, p.expr(expr)), rest)})
+		return p.define(p.list(bound), all)
+	}
+	return ""
+}
+
+// define adds a rule or, with arguments, a function, and returns its head.
+func (p *probe) define(arguments, value string) string {
+	head := fmt.Sprintf("%s_%d", p.name, len(p.rules))
+	if arguments != "" {
+		head += "(" + arguments + ")"
+	}
+	p.rules = append(p.rules, head+" := "+value)
+	return head
+}
+
+// list writes variables as an array, or gives "" if there are none.
+func (p *probe) list(variables ast.VarSet) string {
+	var terms []*ast.Term
+	for _, name := range variables.Sorted() {
+		terms = append(terms, ast.NewTerm(name))
+	}
+	if len(terms) == 0 {
 		return ""
 	}
-	first := body[0]
-	here := p.union(p.within(first, bound))
-	if here != "" && len(first.With) > 0 {
-		member := p.variable()
-		evaluate := &ast.Expr{Terms: ast.VarTerm(member), With: first.With}
-		here = fmt.Sprintf("{%s | %s[_] = %s}", member, here, p.expr(evaluate))
-	}
-	later := bound.Copy()
-	later.Update(boundBy(first))
-	rest := p.union([]string{p.after(first), p.body(body[1:], later)})
-	return p.union([]string{here, p.given([]string{p.expr(first)}, rest)})
+	return p.term(ast.ArrayTerm(terms...))
 }
 
 // within collects from the references, calls and nested bodies of one expression.
