@@ -6,7 +6,7 @@ type ForgeInput struct {
 	PR      PullRequest    `json:"pr"`
 	Changes []Change       `json:"changes"`
 	Objects []ObjectChange `json:"objects"`
-	// Namespaces describes those that held a changed object, by cluster and then by name.
+	// Namespaces describes those that hold or held a changed object, by cluster and then by name.
 	Namespaces map[string]map[string]Namespace `json:"namespaces,omitempty"`
 	Claimed    Claimed                         `json:"claimed"`
 	// Unknown lists what PR should say and does not. Rules do not see it: one
@@ -48,8 +48,13 @@ type OwnerGroup struct {
 type Namespace struct {
 	// Deleted says that the Namespace goes, and everything in it.
 	Deleted bool `json:"deleted"`
-	// Policies are its NetworkPolicies, ResourceQuotas and LimitRanges, changed or not.
+	// Created says that the change adds the Namespace, by a manifest or by having a reconciler create it.
+	Created bool `json:"created,omitempty"`
+	// Policies are its NetworkPolicies, CiliumNetworkPolicies, ResourceQuotas and
+	// LimitRanges, and every CiliumClusterwideNetworkPolicy, changed or not.
 	Policies []Object `json:"policies,omitempty"`
+	// PodLabels are the distinct sets of labels of its Pods and pod templates.
+	PodLabels []map[string]string `json:"pod_labels,omitempty"`
 }
 
 // ObjectChange is one rendered object that changed. Before or After is nil when it is absent.
@@ -59,6 +64,8 @@ type ObjectChange struct {
 	Cluster string `json:"cluster"`
 	File    string `json:"file"`
 	Line    int    `json:"line"`
+	// OwnerGroups are those of the file that defined the object before the change.
+	OwnerGroups []OwnerGroup `json:"owner_groups,omitempty"`
 	// Unresolved lists the paths in After that were changed to a value which is not in the repository.
 	Unresolved [][]string `json:"unresolved,omitempty"`
 }

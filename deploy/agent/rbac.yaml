@@ -27,6 +27,9 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list, watch]
+  - apiGroups: [cilium.io]
+    resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies]
+    verbs: [list, watch]
   # The audit lists. Admission gets a Pod's owners.
   - apiGroups: [""]
     resources: [pods, podtemplates, limitranges, resourcequotas]

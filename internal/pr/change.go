@@ -65,7 +65,11 @@ func (g *Gate) spanOfMerge(ctx context.Context, tip, head string, f *Facts) (spa
 
 // readChange takes from git all that the forge does not have to assert.
 func (g *Gate) readChange(ctx context.Context, s span, pull forge.Pull, f *Facts) error {
-	if err := g.readFiles(ctx, s, f); err != nil {
+	owners, err := codeowners.AtCommit(ctx, codeowners.Dialect(g.Client.Config().Kind), g.Repo, s.owners)
+	if err != nil {
+		return err
+	}
+	if err := g.readFiles(ctx, s, owners, f); err != nil {
 		return err
 	}
 	if err := g.readClaims(ctx, s, pull, f); err != nil {
@@ -81,15 +85,12 @@ func (g *Gate) readChange(ctx context.Context, s span, pull forge.Pull, f *Facts
 	after, err := render.Commit(ctx, g.Repo.Dir(), s.after, opts)
 	if err == nil {
 		f.addObjects(before, after, g.Strict || settings.Render.Strict)
+		f.addObjectOwners(owners, before)
 	}
 	return err
 }
 
-func (g *Gate) readFiles(ctx context.Context, s span, f *Facts) error {
-	owners, err := codeowners.AtCommit(ctx, codeowners.Dialect(g.Client.Config().Kind), g.Repo, s.owners)
-	if err != nil {
-		return err
-	}
+func (g *Gate) readFiles(ctx context.Context, s span, owners *codeowners.File, f *Facts) error {
 	for _, skipped := range owners.Skipped {
 		f.Notes = append(f.Notes, fmt.Sprintf("%s:%d has no effect: %s", owners.Path, skipped.Line, skipped.Reason))
 	}
@@ -112,8 +113,8 @@ func (g *Gate) readFiles(ctx context.Context, s span, f *Facts) error {
 func owned(change gitrepo.Change, file *codeowners.File) bundles.Change {
 	c := bundles.Change{Path: change.Path, OldPath: change.OldPath, Status: change.Status, Owners: []string{}}
 	for _, path := range slices.Compact([]string{change.Path, cmp.Or(change.OldPath, change.Path)}) {
-		for _, group := range file.Groups(path) {
-			c.OwnerGroups = append(c.OwnerGroups, bundles.OwnerGroup{Path: path, Section: group.Section, Owners: group.Owners, Required: group.Required})
+		for _, group := range ownerGroups(file, path) {
+			c.OwnerGroups = append(c.OwnerGroups, group)
 			for _, owner := range group.Owners {
 				if !slices.Contains(c.Owners, owner) {
 					c.Owners = append(c.Owners, owner)

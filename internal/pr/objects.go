@@ -103,45 +103,6 @@ func pair(cluster string, before, after []*render.Object) (entries []*Entry) {
 	return entries
 }
 
-// describeNamespaces says what is left of each namespace in which something was changed or deleted.
-func (f *Facts) describeNamespaces(cluster string, entries []*Entry) {
-	touched := map[string]bundles.Namespace{}
-	for _, change := range f.Objects {
-		if change.Cluster == cluster && change.Before != nil {
-			touched[change.Before.Ref().Namespace] = bundles.Namespace{}
-		}
-	}
-	remains := map[string]bool{}
-	for _, e := range entries {
-		ref := e.After.Ref()
-		if namespace, ok := touched[ref.Namespace]; ok && isPolicy(ref) {
-			namespace.Policies = append(namespace.Policies, e.After)
-			touched[ref.Namespace] = namespace
-		}
-		remains[ref.Namespace] = remains[ref.Namespace] || e.After != nil
-		remains[ref.Name] = remains[ref.Name] || isNamespace(ref)
-	}
-	for _, e := range entries {
-		// A Namespace that loses its manifest and keeps objects is still there.
-		if ref := e.Before.Ref(); isNamespace(ref) && !remains[ref.Name] {
-			touched[ref.Name] = bundles.Namespace{Deleted: true}
-		}
-	}
-	if len(touched) == 0 {
-		return
-	}
-	if f.Namespaces == nil {
-		f.Namespaces = map[string]map[string]bundles.Namespace{}
-	}
-	f.Namespaces[cluster] = touched
-}
-
-func isNamespace(ref bundles.ObjectRef) bool { return ref.Kind == "Namespace" && ref.Group() == "" }
-
-func isPolicy(ref bundles.ObjectRef) bool {
-	return slices.Contains([]string{"networking.k8s.io/NetworkPolicy", "/ResourceQuota", "/LimitRange"}, ref.Group()+"/"+ref.Kind)
-}
-
 // addOmissions reports what the change does that the renderer cannot follow. The rest is not this change's doing.
 func (f *Facts) addOmissions(before, after *render.Result, strict bool) {
 	gaps := slices.DeleteFunc(slices.Clone(after.Gaps), func(gap render.Gap) bool {

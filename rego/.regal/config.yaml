@@ -14,8 +14,16 @@ rules:
       except-paths:
         - data.inventory
         - data.inventory.*
-  # Tests run a rule through a helper function, which these two would refuse.
+  # Tests run a rule through a helper function, and list their cases in reading order.
   performance:
+    defer-assignment:
+      level: error
+      ignore:
+        files: ["*_test.rego"]
+    non-loop-expression:
+      level: error
+      ignore:
+        files: ["*_test.rego"]
     with-outside-test-context:
       level: error
       ignore:

@@ -2,6 +2,8 @@
 # title: Every namespace has a NetworkPolicy
 # description: |
 #   Until a namespace has one, its Pods accept traffic from the whole cluster.
+#   A CiliumNetworkPolicy counts, and so does a CiliumClusterwideNetworkPolicy
+#   that isolates all the namespace's Pods.
 #
 #   A NetworkPolicy cannot be created before its namespace, so the cluster
 #   cannot refuse the Namespace. It refuses the first Pod, which its controller
@@ -17,6 +19,8 @@
 #   audit:
 #     grace: 10m
 package remit.cluster.namespace_network_policy
+
+import data.remit.lib.networkpolicy
 
 violation contains {"msg": msg, "path": _subject.path, "fix": fix} if {
 	not _has_policy(_subject.namespace)
@@ -37,4 +41,26 @@ _subject := {"namespace": object.get(input.review.object, ["metadata", "name"], 
 _has_policy(namespace) if {
 	some policy in data.inventory.namespace[namespace]["networking.k8s.io/v1"].NetworkPolicy
 	is_object(policy)
+}
+
+_has_policy(namespace) if {
+	some policy in data.inventory.namespace[namespace]["cilium.io/v2"].CiliumNetworkPolicy
+	is_object(policy)
+}
+
+_has_policy(namespace) if {
+	some policy in data.inventory.cluster["cilium.io/v2"].CiliumClusterwideNetworkPolicy
+	_isolates_all(policy, namespace)
+}
+
+# Kustomize does not know that the kind is cluster-wide, and may give it a namespace.
+_has_policy(namespace) if {
+	some objects in data.inventory.namespace
+	some policy in objects["cilium.io/v2"].CiliumClusterwideNetworkPolicy
+	_isolates_all(policy, namespace)
+}
+
+_isolates_all(policy, namespace) if {
+	some isolation in networkpolicy.isolations_in(policy, namespace)
+	isolation.pods == set()
 }

@@ -1,9 +1,9 @@
 # METADATA
 # title: Only one team raises a namespace's memory above the ceiling
 # description: |
-#   Covers ResourceQuota and LimitRange. Removing a limit counts as raising it.
-#   Lowering a figure, or editing something else in an object that is already
-#   above the ceiling, is free.
+#   Covers ResourceQuota and LimitRange. Removing a limit counts as raising it,
+#   and so does a new namespace without a memory quota. Lowering a figure, or
+#   editing something else in an object that is already above the ceiling, is free.
 # custom:
 #   id: memory-ceiling
 #   fix: Keep the memory limit at the ceiling or below, or ask the team to approve this pull request.
@@ -25,6 +25,16 @@
 #         description: Demand an approval even when members of the team made the change.
 #         type: boolean
 #         default: false
+#       requireQuota:
+#         description: A new or renamed namespace needs a memory quota that holds for all its Pods.
+#         type: boolean
+#         default: true
+#       quotaKeys:
+#         description: The keys of a ResourceQuota of which a new namespace needs one.
+#         type: array
+#         minItems: 1
+#         items: {enum: [limits.memory, requests.memory]}
+#         default: [limits.memory, requests.memory]
 package remit.forge.memory_ceiling
 
 import data.remit.lib.authority
@@ -45,6 +55,44 @@ violation contains {"msg": msg, "fix": fix, "object": i, "path": problem.path, "
 		[input.parameters.ceiling, team],
 	)
 }
+
+violation contains {"msg": msg, "fix": fix, "object": i, "path": ["metadata", "name"], "approvers": [team]} if {
+	input.parameters.requireQuota
+	some i, change in input.objects
+	change.after.kind == "Namespace"
+	name := change.after.metadata.name
+	input.namespaces[change.cluster][name].created == true
+	not _bounded(change.cluster, name)
+	team := input.parameters.team
+	not authority.granted(team)
+	msg := sprintf("the new namespace has %s, which needs the approval of the team %s", [
+		_describe_quota(change.cluster, name),
+		team,
+	])
+	fix := concat("", [
+		sprintf("Add a quota of %v or less, such as ", [input.parameters.ceiling]),
+		sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {name: memory, namespace: %s}, ", [json.marshal(name)]),
+		sprintf("spec: {hard: {%s: %v}}}, ", [input.parameters.quotaKeys[0], input.parameters.ceiling]),
+		sprintf("or ask a member of %s to approve this pull request.", [team]),
+	])
+}
+
+_bounded(cluster, namespace) if set() in _quota_scopes(cluster, namespace)
+
+# Every Pod is in one of these two scopes.
+_bounded(cluster, namespace) if {{"Terminating"}, {"NotTerminating"}} - _quota_scopes(cluster, namespace) == set()
+
+# The size of a quota is for _raised to judge.
+_quota_scopes(cluster, namespace) := {figure.scope |
+	some policy in changes.policies(cluster, namespace)
+	policy.kind == "ResourceQuota"
+	some figure in _figures(policy)
+	figure.name in input.parameters.quotaKeys
+}
+
+_describe_quota(cluster, namespace) := sprintf("no quota on %s", [concat(" or ", input.parameters.quotaKeys)]) if {
+	_quota_scopes(cluster, namespace) == set()
+} else := "a memory quota whose scope leaves some Pods unlimited"
 
 _raised(change) := {{"path": figure.path, "what": _describe(figure.value)} |
 	some figure in _figures(change.after)
@@ -96,7 +144,7 @@ _replaces(figure, old) if {
 # A figure that is unresolved is no quantity, so _raised has it. This is for what could hide whole figures.
 _unresolved(change) := {{"path": path, "what": "a value that cannot be resolved may hold a memory limit"} |
 	some path in changes.unresolved(change)
-	regex.match(`^spec(/hard|/limits(/\d+(/\w+)?)?)?$`, concat("/", path))
+	regex.match(`^spec(/hard|/scopes|/scopeSelector(/\w+)?|/limits(/\d+(/\w+)?)?)?$`, concat("/", path))
 }
 
 _at_most(a, b) if a == b

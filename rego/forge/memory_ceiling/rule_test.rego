@@ -112,3 +112,35 @@ test_other_kinds_and_missing_fields_are_free if {
 	_free(null, _object("Widget", {"hard": {"memory": "1Ti"}}))
 	_free(null, {"kind": "ResourceQuota"})
 }
+
+_namespace := {"kind": "Namespace", "metadata": {"name": "shop"}}
+
+_new_namespace(policies, parameters) := _messages([_change(null, _namespace)], {
+	"namespaces": {"": {"shop": {"created": true, "policies": policies}}},
+	"parameters": object.union({"requireQuota": true, "quotaKeys": ["limits.memory", "requests.memory"]}, parameters),
+})
+
+_scoped(scope) := object.union(_quota("8Gi"), {"spec": {"scopes": [scope]}})
+
+test_a_new_namespace_needs_a_quota_for_all_its_pods if {
+	by_class := {"scopeSelector": {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "Exists"}]}}
+	skipped := {"annotations": {"kustomize.toolkit.fluxcd.io/reconcile": "disabled"}}
+	every policies in [
+		[], [_quota(null)], [_scoped("Terminating")],
+		[object.union(_quota("8Gi"), {"spec": by_class})],
+		[object.union(_quota("8Gi"), {"metadata": skipped})],
+		[_object("ResourceQuota", {"hard": {"pods": 5, "hugepages-2Mi": "1Gi"}})],
+		[_range([{"type": "Container", "max": {"memory": "1Gi"}}])],
+	] {
+		count(_new_namespace(policies, {})) == 1
+	}
+	_new_namespace([_quota("8Gi")], {}) == set()
+	_new_namespace([_scoped("Terminating"), _scoped("NotTerminating")], {}) == set()
+}
+
+test_the_quota_of_a_new_namespace_has_parameters if {
+	requests := _object("ResourceQuota", {"hard": {"memory": "8Gi"}})
+	_new_namespace([requests], {}) == set()
+	count(_new_namespace([requests], {"quotaKeys": ["limits.memory"]})) == 1
+	_new_namespace([], {"requireQuota": false}) == set()
+}

@@ -34,3 +34,29 @@ test_each_group_needs_its_own_approvals if {
 	_messages(file, ["bob"]) == {"old/a.yaml needs 2 approvals from its owners: bob, acme/platform"}
 	_messages(file, ["bob", "quinn"]) == set()
 }
+
+_patched := {
+	"before": {"kind": "ResourceQuota", "spec": 1},
+	"after": {"kind": "ResourceQuota", "spec": 2},
+	"owner_groups": [{"path": "quota.yaml", "owners": ["acme/platform", "bob"], "required": 1}],
+}
+
+_object_messages(overrides) := {v.msg | some v in found} if {
+	facts := {
+		"changes": [{"path": "kustomization.yaml", "owners": []}],
+		"objects": [_patched],
+		"pr": {"author": "pat", "pushers": ["pat"], "approvals": [], "teams": {"acme/platform": []}},
+		"parameters": {"objectKinds": ["*"]},
+	}
+	found := rule.violation with input as object.union(facts, overrides)
+}
+
+test_an_object_needs_the_owners_of_the_file_that_defines_it if {
+	[msg] := sort(_object_messages({}))
+	contains(msg, "defined in quota.yaml and this change alters it")
+	_object_messages({"pr": {"approvals": ["bob"]}}) == set()
+}
+
+test_owners_are_asked_once if count(_object_messages({"changes": [_owned]})) == 1
+
+test_the_kinds_are_a_parameter if _object_messages({"parameters": {"objectKinds": ["*Policy"]}}) == set()

@@ -37,12 +37,35 @@ namespace_goes(change) if input.namespaces[change.cluster][_namespace(change.bef
 #   For a NetworkPolicy, ResourceQuota or LimitRange: all of its kind that the
 #   namespace which held it has afterwards, changed or not.
 successors(change) := {policy |
-	some policy in input.namespaces[change.cluster][_namespace(change.before)].policies
+	some policy in policies(change.cluster, _namespace(change.before))
 	policy.kind == change.before.kind
 }
 
 # METADATA
-# description: The paths below spec that the pull request set to something whose value is not in the repository.
-unresolved(change) := {path | some path in change.unresolved; path[0] == "spec"}
+# description: |
+#   The network policies, quotas and limit ranges that a namespace has afterwards,
+#   without those that the reconciler is told to skip or to treat as a hook.
+policies(cluster, namespace) := {policy |
+	some policy in input.namespaces[cluster][namespace].policies
+	not _not_applied(policy)
+}
+
+# METADATA
+# description: |
+#   The paths below spec, or below Cilium's specs, that the pull request set to
+#   something whose value is not in the repository.
+unresolved(change) := {path | some path in change.unresolved; path[0] in {"spec", "specs"}}
+
+_not_applied(resource) if {
+	some field in {"annotations", "labels"}
+	some key, value in {"kustomize.toolkit.fluxcd.io/reconcile": "disabled", "kustomize.toolkit.fluxcd.io/ssa": "ignore"}
+	is_string(resource.metadata[field][key])
+	lower(resource.metadata[field][key]) == value
+}
+
+_not_applied(resource) if {
+	some key in {"argocd.argoproj.io/hook", "helm.sh/hook"}
+	resource.metadata.annotations[key]
+}
 
 _namespace(resource) := object.get(resource, ["metadata", "namespace"], "") if is_object(resource)

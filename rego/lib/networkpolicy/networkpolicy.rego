@@ -1,107 +1,93 @@
 # METADATA
-# title: What a NetworkPolicy admits
+# title: What a network policy admits, and which Pods it isolates
+# description: Reads Kubernetes' NetworkPolicy, CiliumNetworkPolicy and CiliumClusterwideNetworkPolicy.
 package remit.lib.networkpolicy
+
+import data.remit.lib.selectors
+
+# METADATA
+# description: The kinds that this package reads.
+kinds := {"NetworkPolicy", "CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"}
+
+# METADATA
+# description: True if the policy belongs to no namespace, whatever its metadata says.
+cluster_wide(policy) if policy.kind == "CiliumClusterwideNetworkPolicy"
 
 # METADATA
 # description: |
 #   The places where a policy admits everything: {"path", "direction", "peers",
 #   "except", "ports", "pods"}. Peers is a phrase. An empty set of ports or of
 #   conditions on pods means all.
-openings(policy) := {object.union(opening, {"direction": direction, "ports": ports, "pods": pods}) |
-	pods := _conditions(object.get(policy.spec, "podSelector", {}))
-	some direction in _directions(policy)
-	some i, rule in policy.spec[direction]
-	ports := {object.union({"protocol": "TCP"}, port) | some port in rule.ports; is_object(port)}
-	some opening in _rule_openings(policy, direction, i)
-}
+openings(policy) := _kubernetes_openings(policy) | _cilium_openings(policy)
 
 # METADATA
 # description: True if the opening wide admits all that the opening narrow does.
 covers(wide, narrow) if {
 	wide.direction == narrow.direction
-	wide.peers in {narrow.peers, _anything}
+	_peers_cover(wide.peers, narrow.peers)
 	wide.except - narrow.except == set()
 	wide.pods - narrow.pods == set()
 	_ports_cover(wide.ports, narrow.ports)
 }
 
 # METADATA
-# description: The directions in which the policy keeps any traffic out.
-restricted(policy) := _directions(policy) - {opening.direction |
-	some opening in openings(policy)
-	opening.ports == set()
+# description: |
+#   Where the policy keeps traffic out, as a set of {"direction", "pods"}. Pods
+#   is a set of conditions on labels, and an empty one means all.
+isolations(policy) := {isolation |
+	some isolation in (_kubernetes_isolations(policy) | _cilium_isolations(policy))
+	not _wide_open(policy, isolation)
 }
 
 # METADATA
-# description: True if the policy applies to every pod in its namespace.
-selects_all(policy) if _conditions(object.get(policy, ["spec", "podSelector"], {})) == set()
-
-_anything := "any address"
-
-_peer_field := {"ingress": "from", "egress": "to"}
-
-# Without policyTypes, Kubernetes takes Ingress, and Egress if there are egress rules.
-_directions(policy) := named if {
-	named := {lower(type) | some type in policy.spec.policyTypes; is_string(type)}
-	named != set()
-} else := {"ingress"} | {"egress" | some _ in policy.spec.egress} if {
-	policy.kind
-} else := set()
-
-_peers(rule, direction) := [peer | some peer in rule[_peer_field[direction]]]
-
-_rule_openings(policy, direction, i) := {{"path": ["spec", direction, i], "peers": _anything, "except": set()}} if {
-	_peers(policy.spec[direction][i], direction) == []
-} else := {object.union(opening, {"path": ["spec", direction, i, _peer_field[direction], j]}) |
-	some j, peer in _peers(policy.spec[direction][i], direction)
-	opening := _peer_opening(peer, policy, direction)
+# description: The isolations that hold in one namespace, without the conditions that only pick the namespace.
+isolations_in(policy, namespace) := {{"direction": isolation.direction, "pods": isolation.pods - on_namespace} |
+	some isolation in isolations(policy)
+	not _on_nodes in isolation.pods
+	on_namespace := {condition | some condition in isolation.pods; condition.key in _namespace_keys}
+	selectors.all_hold(on_namespace, {key: namespace | some key in _namespace_keys})
 }
 
-_peer_opening(peer, _, _) := {"peers": "all namespaces", "except": except} if {
-	_names_nothing(peer.namespaceSelector)
-	_all_pods(peer)
-	except := _conditions(peer.namespaceSelector) | _conditions(object.get(peer, "podSelector", {}))
-} else := {"peers": _anything, "except": set()} if {
-	not peer.ipBlock.cidr
-	not is_object(object.get(_or_empty(peer), "namespaceSelector", null))
-	not is_object(object.get(_or_empty(peer), "podSelector", null))
-}
+# METADATA
+# description: The directions in which the policy keeps any traffic out.
+restricted(policy) := {isolation.direction | some isolation in isolations(policy)}
 
-_peer_opening(peer, policy, direction) := {"peers": peers, "except": except} if {
-	[family, share] := _block(peer.ipBlock.cidr)
-	share > 0
-
-	# 0.0.0.0/1 with 128.0.0.0/1 is 0.0.0.0/0 by another name.
-	cidrs := {other.ipBlock.cidr | some rule in policy.spec[direction]; some other in _peers(rule, direction)}
-	sum([block[1] | some cidr in cidrs; block := _block(cidr); block[0] == family]) > 128
-	peers := sprintf("all %s addresses", [family])
-	except := {cidr | some cidr in peer.ipBlock.except}
-}
-
-# Gives the address family, and how many 256ths of it the block holds.
-_block(cidr) := [family, bits.rsh(256, to_number(length))] if {
-	is_string(cidr)
-	[[_, length]] := regex.find_all_string_submatch_n(`/0*([0-7])$`, cidr, 1)
-	family := {true: "IPv6", false: "IPv4"}[contains(cidr, ":")]
-}
-
-_all_pods(peer) if _names_nothing(_or_empty(object.get(peer, "podSelector", null)))
-
-# A selector that only excludes, or asks for a label that every namespace has, selects all but a few.
-_names_nothing(selector) if {
-	is_object(selector)
-	every condition in _conditions(selector) {
+# METADATA
+# description: True if a set of conditions only excludes, and so selects every Pod but a few.
+picks_nothing_out(conditions) if {
+	every condition in conditions {
 		_picks_nothing_out(condition)
 	}
 }
 
 _picks_nothing_out(condition) if condition.operator in {"NotIn", "DoesNotExist"}
 
-_picks_nothing_out(condition) if [condition.key, condition.operator] == ["kubernetes.io/metadata.name", "Exists"]
+# Every namespace has these labels, and under Cilium every Pod.
+_picks_nothing_out(condition) if {
+	condition.operator == "Exists"
+	condition.key in ({"kubernetes.io/metadata.name", "io.cilium.k8s.policy.cluster"} | _namespace_keys)
+}
 
-_conditions(selector) := labels | expressions if {
-	labels := {{"key": key, "operator": "In", "values": [value]} | some key, value in selector.matchLabels}
-	expressions := {expression | some expression in selector.matchExpressions}
+_wide_open(policy, isolation) if {
+	some opening in openings(policy)
+	opening.direction == isolation.direction
+	opening.pods == isolation.pods
+	opening.ports == set()
+}
+
+_anything := "any address"
+
+_all_namespaces := "all namespaces"
+
+_world := "every address outside the cluster"
+
+_prefix := {"ingress": "from", "egress": "to"}
+
+_peers_cover(wide, narrow) if wide in {narrow, _anything}
+
+_peers_cover(wide, narrow) if {
+	wide == _world
+	narrow in {"all IPv4 addresses", "all IPv6 addresses", "any DNS name"}
 }
 
 _ports_cover(wide, _) if wide == set()
@@ -109,6 +95,20 @@ _ports_cover(wide, _) if wide == set()
 _ports_cover(wide, narrow) if {
 	narrow != set()
 	narrow - wide == set()
+}
+
+# 0.0.0.0/1 with 128.0.0.0/1 is 0.0.0.0/0 by another name, so a block is judged together with its fellows.
+_all_addresses(cidr, fellows) := sprintf("all %s addresses", [family]) if {
+	[family, share] := _block(cidr)
+	share > 0
+	sum([block[1] | some fellow in fellows; block := _block(fellow); block[0] == family]) > 128
+}
+
+# Gives the address family, and how many 256ths of it the block holds.
+_block(cidr) := [family, bits.rsh(256, to_number(length))] if {
+	is_string(cidr)
+	[[_, length]] := regex.find_all_string_submatch_n(`/0*([0-7])$`, cidr, 1)
+	family := {true: "IPv6", false: "IPv4"}[contains(cidr, ":")]
 }
 
 _or_empty(value) := value if {
