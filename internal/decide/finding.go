@@ -73,6 +73,22 @@ func (f Finding) SameUnderAnyPolicy(other Finding) bool {
 	return f.Same(other) || f.identity.field == "" && f.SameField(other)
 }
 
+// SameReport is [Finding.SameField] for violations that a cluster reported, which come without their object.
+func SameReport(a, b api.Violation) bool { return a.Rule == b.Rule && a.Field == b.Field }
+
+// Reported picks the finding that a cluster reported. The cluster may have named another field, since it fills some in.
+func (v Verdict) Reported(reported api.Violation) (found Finding, ok bool) {
+	for _, f := range v.Findings {
+		if SameReport(api.Violation{Rule: f.Rule, Field: f.Field}, reported) {
+			return f, true
+		}
+		if f.Rule == reported.Rule && !ok {
+			found, ok = f, true
+		}
+	}
+	return found, ok
+}
+
 // among returns a test for whether a finding is one of those given. Each of them answers for one finding only.
 func among(findings []Finding) func(Finding) bool {
 	left := map[identity]int{}

@@ -13,11 +13,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/agent/units"
@@ -140,16 +137,11 @@ type judged struct {
 
 // flush judges the batch on every core, and files the outcomes in the order in which the objects came.
 func (r *run) flush(ctx context.Context) {
-	all := make([]judged, len(r.batch))
-	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for i, object := range r.batch {
-		workers.Go(func() error {
-			all[i].outcome, all[i].undecided, all[i].err = r.judge.Audit(ctx, r.directory.Get, object, r.now)
-			return nil
-		})
-	}
-	_ = workers.Wait() // Each error is in its place.
+	all, err := decide.Each(ctx, r.batch, func(object bundles.Object) (j judged) {
+		j.outcome, j.undecided, j.err = r.judge.Audit(ctx, r.directory.Get, object, r.now)
+		return j
+	})
+	r.note(err)
 	for i, object := range r.batch {
 		r.note(r.file(ctx, object, all[i]))
 	}
@@ -178,9 +170,7 @@ func (r *run) file(ctx context.Context, object bundles.Object, j judged) error {
 	for _, f := range outcome.Findings {
 		v := outcome.Violations([]decide.Finding{f})[0]
 		sameRule := func(seen api.Violation) bool { return seen.Rule == v.Rule }
-		same := func(seen api.Violation) bool {
-			return sameRule(seen) && seen.Field == v.Field && seen.Message == v.Message
-		}
+		same := func(seen api.Violation) bool { return decide.SameReport(seen, v) && seen.Message == v.Message }
 		// Every rule that is broken stays listed, or the workload would seem clean of it.
 		if !slices.ContainsFunc(result.Violations, same) && (len(result.Violations) < maxPerWorkload || !slices.ContainsFunc(result.Violations, sameRule)) {
 			result.Violations = append(result.Violations, v)

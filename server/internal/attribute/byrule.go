@@ -18,7 +18,7 @@ type ruleTrail struct {
 }
 
 func (t *trail) byRule(ctx context.Context) error {
-	finding, ok := match(t.object.judge(ctx, t.policy.bundle, t.Cluster, t.FirstSeen).Findings, t.Violations[0])
+	finding, ok := t.object.judge(ctx, t.policy.bundle, t.Cluster, t.FirstSeen).Reported(t.Violations[0])
 	if !ok {
 		return t.passesInGit(ctx)
 	}

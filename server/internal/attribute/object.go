@@ -141,16 +141,3 @@ func (p *placed) preview(bundle *bundles.Bundle, cluster string, now time.Time) 
 	}
 	return p.in.previews[key]
 }
-
-// match picks the finding that a cluster reported as v.
-func match(findings []decide.Finding, v api.Violation) (decide.Finding, bool) {
-	for _, fits := range []func(decide.Finding) bool{
-		func(f decide.Finding) bool { return f.Rule == v.Rule && f.Field == v.Field },
-		func(f decide.Finding) bool { return f.Rule == v.Rule },
-	} {
-		if i := slices.IndexFunc(findings, fits); i >= 0 {
-			return findings[i], true
-		}
-	}
-	return decide.Finding{}, false
-}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/decide"
 	"github.com/remit/remit/internal/notice"
 	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/server/internal/attribute"
@@ -231,7 +232,7 @@ func join(ctx context.Context, tx *store.Tx, r store.Record, now time.Time) (joi
 		into.Told, quiet = string(api.CausePending), false // A further rule is news.
 	}
 	into.State, into.Resolution = api.DenialOpen, nil
-	if !slices.ContainsFunc(into.Violations, func(v api.LocatedViolation) bool { return sameFault(v.Violation, r.Violations[0].Violation) }) {
+	if !slices.ContainsFunc(into.Violations, func(v api.LocatedViolation) bool { return decide.SameReport(v.Violation, r.Violations[0].Violation) }) {
 		into.Violations = append(into.Violations, r.Violations[0])
 	}
 	switch {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/decide"
 	"github.com/remit/remit/server/internal/store"
 )
 
@@ -141,8 +142,6 @@ func (in *intake) see(ctx context.Context, object bundles.ObjectRef, deniedBy st
 	return nil
 }
 
-func sameFault(a, b api.Violation) bool { return a.Rule == b.Rule && a.Field == b.Field }
-
 // samePlace reports whether one piece of evidence would end both. An Argo CD hub reports many clusters' units as its own.
 func samePlace(a, b api.Sighting) bool {
 	otherWriter := a.Kind == api.SightingDirect && a.Requester != b.Requester
@@ -157,7 +156,7 @@ func holder(records []store.Record, deniedBy string, seen api.Sighting, v api.Vi
 			s := &records[i].Sightings[j]
 			if records[i].DeniedBy == deniedBy && samePlace(*s, seen) &&
 				(s.Ended == nil || !s.Ended.Time.Before(seen.LastSeen)) &&
-				slices.ContainsFunc(s.Violations, func(had api.Violation) bool { return sameFault(had, v) }) {
+				slices.ContainsFunc(s.Violations, func(had api.Violation) bool { return decide.SameReport(had, v) }) {
 				return i, s
 			}
 		}
@@ -167,7 +166,7 @@ func holder(records []store.Record, deniedBy string, seen api.Sighting, v api.Vi
 
 func (in *intake) repeat(r *store.Record, s *api.Sighting, seen api.Sighting, v api.Violation) {
 	s.Audited, s.Requester = s.Audited || seen.Audited, cmp.Or(s.Requester, seen.Requester)
-	if i := slices.IndexFunc(s.Violations, func(had api.Violation) bool { return sameFault(had, v) }); len(s.Violations[i].Path) == 0 {
+	if i := slices.IndexFunc(s.Violations, func(had api.Violation) bool { return decide.SameReport(had, v) }); len(s.Violations[i].Path) == 0 {
 		s.Violations[i].Path = v.Path // A reconciler's status has only the field's name.
 	}
 	if seen.UnitState == api.UnitDenied && (s.UnitState == "" || !seen.LastSeen.Before(s.LastSeen)) {
