@@ -5,8 +5,8 @@ LISTEN ?= 127.0.0.1:8080
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 LINT_TOOLS := golangci-lint regal actionlint
-E2E_TOOLS := opa curl helm flux kustomize kubectl kube-apiserver kube-controller-manager etcd gitea postgres initdb psql pg_dump pg_restore conftest chromium
-DEMO_TOOLS := gitea etcd kube-apiserver kube-controller-manager kubectl flux kustomize
+E2E_TOOLS := opa curl helm flux source-controller kustomize-controller kustomize kubectl kube-apiserver kube-controller-manager etcd gitea postgres initdb psql pg_dump pg_restore conftest chromium
+DEMO_TOOLS := gitea etcd kube-apiserver kube-controller-manager kubectl flux source-controller kustomize-controller
 # Only packages with tagged tests, so that the others do not run a second time.
 E2E_PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' .)))
 
@@ -32,7 +32,7 @@ run: build ## Serve rego/ on loopback with a development key
 	@echo
 	@exec bin/remit serve --policy rego --key .dev/signing.key --data .dev/data --listen $(LISTEN) --anonymous-read
 
-demo: ## Play a refusal after merge, from pull request to fix, on a real Gitea and API server
+demo: ## Play a refusal after merge, from pull request to fix, on a real Gitea, API server and Flux
 	@echo "building the demo (the first build takes a few minutes)"
 	@go test -tags e2e -c -o bin/demo ./test/demo
 	@cd test/demo && ../../scripts/with-tools $(DEMO_TOOLS) -- ../../bin/demo

@@ -38,26 +38,21 @@ func TestDemo(t *testing.T) {
 		say(format, args...)
 	}
 
-	step("1. Starting Gitea, a Kubernetes API server, remit serve and remit agent, all on loopback.")
+	step("1. Starting Gitea, a Kubernetes API server, Flux's controllers, remit serve and remit agent, all on loopback.")
 	s := stage.Start(t, stage.Shop())
 	s.AddCluster(t)
-	apps := s.Cluster.AsFlux(t).NewKustomization(t, "apps", s.URL, "./clusters/prod")
-	reconcile := func(commit string, want int) {
-		result := apps.Reconcile(t, commit, s.Render(t, "clusters/prod"))
-		if quote(result.Stdout); result.Code != want {
-			t.Fatalf("the reconciler exited with %d", result.Code)
-		}
-	}
-	step("2. Flux's own apply library stands in for its controller, and applies main:")
-	reconcile(s.Work.Git(t, "rev-parse", "HEAD"), 0)
+	s.Flux.AddKustomization(t, "apps", "flux-system", "./clusters/prod")
+	reconcile := func(wantReady bool) { quote(s.Sync(t, "apps", wantReady).Message) }
+	step("2. Flux applies main:")
+	reconcile(true)
 
 	step("3. Three pull requests merge. Nobody ran remit pr, and Alice's, in the middle, breaks a rule.")
 	s.Merge(t, s.Bob, "squash", "Give the index time to stop", stage.Files{"apps/search/index.yaml": stage.Deployment("search", "index", "terminationGracePeriodSeconds: 60")})
 	faulty := s.Merge(t, s.Alice, "squash", "Reach the node's DNS cache", stage.Files{"apps/shop/api.yaml": stage.Deployment("shop", "api", "hostNetwork: true")})
-	last := s.Merge(t, s.Bob, "squash", "Describe the index", stage.Files{"apps/search/README.md": "The search index.\n"})
+	s.Merge(t, s.Bob, "squash", "Describe the index", stage.Files{"apps/search/README.md": "The search index.\n"})
 
 	step("4. The cluster refuses the tip of main, which is Bob's. It knows only that the reconciler asked:")
-	reconcile(last.Commit, 1)
+	reconcile(false)
 	denial := s.Await(t, object, api.DenialOpen, api.SeverityRefused)
 
 	step("5. Remit finds the commit, and comments on pull request #%d alone:", faulty.Number)
@@ -69,7 +64,8 @@ func TestDemo(t *testing.T) {
 
 	step("6. Alice runs the command from the comment, and merges the revert.")
 	s.Work.Git(t, append(strings.Fields(denial.Attribution.Revert)[1:], "--no-edit")...)
-	reconcile(s.Merge(t, s.Alice, "squash", "Revert the DNS change").Commit, 0)
+	s.Merge(t, s.Alice, "squash", "Revert the DNS change")
+	reconcile(true)
 	s.Await(t, object, api.DenialResolved, api.SeverityRefused)
 
 	step("7. The reconciler's status proves the fix. The comment is updated and the team is told:")

@@ -1,6 +1,8 @@
 package harness
 
 import (
+	"net/http/cgi"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,4 +60,16 @@ func (r *Repo) Push(t testing.TB, message string) string {
 	commit := r.Commit(t, message)
 	r.Git(t, "push", "--quiet", "origin", "HEAD")
 	return commit
+}
+
+// Serve lets anybody fetch the origin of a [NewRepo] over HTTP, and returns its URL there.
+func (r *Repo) Serve(t testing.TB) string {
+	t.Helper()
+	origin := strings.TrimPrefix(r.URL, "file://")
+	server := httptest.NewServer(&cgi.Handler{
+		Path: Tool(t, "git"), Args: []string{"http-backend"},
+		Env: []string{"GIT_PROJECT_ROOT=" + filepath.Dir(origin), "GIT_HTTP_EXPORT_ALL=1"},
+	})
+	t.Cleanup(server.Close)
+	return server.URL + "/" + filepath.Base(origin)
 }

@@ -24,7 +24,7 @@ type Cluster struct {
 	URL string
 	// Kubeconfig is the file of a user called admin, who may do anything.
 	Kubeconfig string
-	dir        string
+	dir, token string
 }
 
 // StartCluster starts an empty cluster, and stops it when the test ends.
@@ -36,7 +36,7 @@ func StartCluster(t testing.TB) *Cluster {
 	token, key, tokens := rand.Text(), filepath.Join(c.dir, "accounts.key"), filepath.Join(c.dir, "tokens.csv")
 	WriteFile(t, key, newPrivateKey(t))
 	WriteFile(t, tokens, token+",admin,admin,system:masters\n")
-	c.Kubeconfig = c.writeKubeconfig(t, token)
+	c.Kubeconfig, c.token = c.writeKubeconfig(t, token), token
 
 	store, peers := "http://"+FreeAddr(t), "http://"+FreeAddr(t)
 	Program(t, "etcd", "--data-dir", filepath.Join(c.dir, "etcd"), "--logger", "zap",
@@ -51,7 +51,7 @@ func StartCluster(t testing.TB) *Cluster {
 	api.Await(t, "the API server", func() error { _, err := getLoopback(c.URL+"/readyz", token); return err })
 
 	Program(t, "kube-controller-manager", "--kubeconfig", c.Kubeconfig, "--secure-port", "0", "--leader-elect=false",
-		"--use-service-account-credentials", "--controllers", "namespace,garbagecollector,serviceaccount,deployment,replicaset,job").
+		"--use-service-account-credentials", "--controllers", "namespace,garbagecollector,serviceaccount,deployment,replicaset,statefulset,job").
 		Start(t).Await(t, "the controller manager", func() error {
 		_, err := getLoopback(c.URL+"/api/v1/namespaces/default/serviceaccounts/default", token)
 		return err
@@ -76,10 +76,16 @@ func newPrivateKey(t testing.TB) string {
 var loopbackClient = &http.Client{Timeout: Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 
 func getLoopback(url, token string) (string, error) {
-	request, err := http.NewRequest(http.MethodGet, url, nil)
+	return askLoopback(http.MethodGet, url, token, "")
+}
+
+// askLoopback sends a request whose body, if it has one, is a JSON merge patch.
+func askLoopback(method, url, token, patch string) (string, error) {
+	request, err := http.NewRequest(method, url, strings.NewReader(patch))
 	if err != nil {
 		return "", err
 	}
+	request.Header.Set("Content-Type", "application/merge-patch+json")
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
@@ -125,7 +131,8 @@ func (c *Cluster) As(t testing.TB, namespace, account string) *Cluster {
 	t.Helper()
 	token := c.Kubectl(t, "create", "token", account, "--namespace", namespace, "--duration", "24h").Expect(t, 0).Stdout
 	view := *c
-	view.Kubeconfig = c.writeKubeconfig(t, strings.TrimSpace(token))
+	view.token = strings.TrimSpace(token)
+	view.Kubeconfig = c.writeKubeconfig(t, view.token)
 	return &view
 }
 

@@ -1,6 +1,6 @@
 // Package stage sets up the whole loop on loopback: Gitea with a GitOps
 // repository, a server that routes denials, and a receiver for its messages.
-// [Stage.AddCluster] adds an API server with the agent.
+// [Stage.AddCluster] adds an API server with the agent and Flux's controllers.
 package stage
 
 import (
@@ -33,6 +33,7 @@ type Stage struct {
 
 	Cluster *harness.Cluster
 	Agent   *harness.Agent
+	Flux    *harness.Flux
 	pulls   int
 }
 
@@ -82,14 +83,16 @@ func Start(t testing.TB, files Files, serveArgs ...string) *Stage {
 	return s
 }
 
-// AddCluster starts the cluster "prod" with Flux's CRDs and the agent, which audits every two seconds.
-func (s *Stage) AddCluster(t testing.TB) {
+// AddCluster starts the cluster "prod" with the agent, which audits every two seconds, and with Flux.
+// The GitRepository "flux-system" follows main, and is fetched when [harness.Flux.Sync] asks.
+func (s *Stage) AddCluster(t testing.TB, agentArgs ...string) {
 	t.Helper()
 	s.Cluster = harness.StartCluster(t)
-	s.Cluster.InstallFluxCRDs(t)
+	s.Flux = s.Cluster.StartFlux(t)
+	s.Flux.AddSource(t, "flux-system", s.Repo.CloneURL(s.Carol))
 	token := filepath.Join(t.TempDir(), "token")
 	harness.WriteFile(t, token, s.Server.Token(t, "prod", "agent"))
-	s.Agent = s.Cluster.AsAgent(t).StartAgent(t, append(s.Server.Source(), "--cluster", "prod", "--token-file", token, "--audit-interval", "2s")...)
+	s.Agent = s.Cluster.AsAgent(t).StartAgent(t, slices.Concat(s.Server.Source(), []string{"--cluster", "prod", "--token-file", token, "--audit-interval", "2s"}, agentArgs)...)
 	s.Agent.AwaitReady(t)
 }
 
@@ -138,10 +141,14 @@ func (s *Stage) Merge(t testing.TB, as harness.GiteaUser, style, title string, c
 	return pull
 }
 
-// Render is what the real kustomize makes of a folder of main.
-func (s *Stage) Render(t testing.TB, dir string) string {
+// Sync has Flux fetch main and try a Kustomization, and fails the test unless it is then as ready as wanted.
+func (s *Stage) Sync(t testing.TB, kustomization string, wantReady bool) harness.FluxStatus {
 	t.Helper()
-	return harness.Program(t, "kustomize", "build", dir).In(s.Work.Dir).Expect(t, 0).Stdout
+	status := s.Flux.Sync(t, kustomization)
+	if status.Ready != wantReady {
+		t.Fatalf("want Kustomization %s to have Ready=%t: %+v", kustomization, wantReady, status)
+	}
+	return status
 }
 
 // Publish changes the policy, and returns the release once the server has built it and any agent enforces it.

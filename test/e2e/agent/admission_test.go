@@ -15,22 +15,18 @@ import (
 	"github.com/remit/remit/test/harness"
 )
 
-var someCommit = strings.Repeat("a", 40)
-
 // admission runs the shipped policy, from a server.
 func admission(t *testing.T, w *world) {
 	server, in := harness.StartServer(t, harness.Path(t, "rego"), "--anonymous-read"), newInbox(t)
-	w.InstallFluxCRDs(t)
-	flux := w.AsFlux(t)
 	agent := w.start(t, append(server.Source(), in.flag())...)
 	w.namespace(t, "shop")
 	bad := deployment("shop", "api", "hostNetwork: true")
 
 	t.Run("an admin and the reconciler get the same denial", func(t *testing.T) {
 		text := w.admin.apply(bad).denied(t, "Deployment shop/api breaks rule no-host-network", "field:   spec.template.spec.hostNetwork", "fix:     Remove").message()
-		result := flux.NewKustomization(t, "shop", "https://git.example.com/shop", "apps").Reconcile(t, someCommit, stream(bad))
-		if want := "Deployment/shop/api dry-run failed (Forbidden): " + text + "\n"; result.Stdout != want {
-			t.Errorf("Flux got:\n%swant:\n%s", result.Stdout, want)
+		status := w.flux.NewKustomization(t, "shop").Push(t, stream(bad))
+		if want := "Deployment/shop/api dry-run failed (Forbidden): " + text + "\n"; status.Message != want {
+			t.Errorf("Flux got:\n%swant:\n%s", status.Message, want)
 		}
 		check(t, lacking(w.Apply(t, stream(bad)).Expect(t, 1).Stderr, "(Forbidden)", text))
 		if metric(t, agent, `violations_total{decision="denied",rule="no-host-network"}`) < 3 || metric(t, agent, "admission_duration_seconds_count") < 3 {
@@ -48,8 +44,8 @@ func admission(t *testing.T, w *world) {
 	})
 	t.Run("a new namespace converges under Flux", func(t *testing.T) {
 		all := stream(deployment("fresh", "api", ""), networkPolicy("fresh"), namespace("fresh"))
-		if result := flux.NewKustomization(t, "fresh", "https://git.example.com/fresh", ".").Reconcile(t, someCommit, all); result.Code != 0 {
-			t.Fatal(result)
+		if status := w.flux.NewKustomization(t, "fresh").Push(t, all); !status.Ready {
+			t.Fatal(status)
 		}
 		w.awaitPods(t, "fresh", 1)
 	})
@@ -156,11 +152,10 @@ func gitAndClusterAgree(t *testing.T, w *world) {
 func whatAlreadyRuns(t *testing.T, w *world) {
 	w.openNamespace(t, "legacy")
 	w.openNamespace(t, "leaving")
-	w.InstallFluxCRDs(t)
-	unit := w.AsFlux(t).NewKustomization(t, "legacy", "https://git.example.com/legacy", ".")
+	unit := w.flux.NewKustomization(t, "legacy")
 	old := strings.Replace(deployment("legacy", "old", "hostNetwork: true"), resources, "resources: {limits: {cpu: 1}}", 1)
-	if result := unit.Reconcile(t, someCommit, stream(old)); result.Code != 0 {
-		t.Fatal(result)
+	if status := unit.Push(t, stream(old)); !status.Ready {
+		t.Fatal(status)
 	}
 	held := with(deployment("leaving", "held", "hostNetwork: true"), "finalizers: [example.com/hold]")
 	w.admin.apply(held).passes(t)
@@ -172,18 +167,18 @@ func whatAlreadyRuns(t *testing.T, w *world) {
 		w.awaitPods(t, "legacy", 1, first)
 	})
 	t.Run("its Kustomization is not frozen, and it scales", func(t *testing.T) {
-		result := unit.Reconcile(t, someCommit, stream(strings.Replace(old, "replicas: 1", "replicas: 2", 1), configMap("legacy", "new")))
-		if result.Code != 0 {
-			t.Fatal(result)
+		status := unit.Push(t, stream(strings.Replace(old, "replicas: 1", "replicas: 2", 1), configMap("legacy", "new")))
+		if !status.Ready {
+			t.Fatal(status)
 		}
 		w.awaitPods(t, "legacy", 2)
 		w.admin.try(labelled(old, "team")).warns(t, "breaks rule no-host-network", "the stored object already does this")
 	})
 	t.Run("a changed template is judged as a create, and a forcing Flux deletes nothing", func(t *testing.T) {
 		uid := w.admin.get(pathOf(old)).object().Text("metadata", "uid")
-		unit.Force = true
+		unit.Set(t, "force: true")
 		changed := strings.Replace(old, "api:1", "api:2", 1)
-		check(t, lacking(unit.Reconcile(t, someCommit, stream(changed)).Stdout, "dry-run failed (Forbidden)", "no-host-network"))
+		check(t, lacking(unit.Push(t, stream(changed)).Message, "dry-run failed (Forbidden)", "no-host-network"))
 		if got := w.admin.get(pathOf(old)).object().Text("metadata", "uid"); got != uid {
 			t.Errorf("the Deployment was %s and is %q", uid, got)
 		}

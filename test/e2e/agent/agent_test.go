@@ -27,7 +27,7 @@ func TestAgent(t *testing.T) {
 	}
 	run("BareCluster", bareCluster)
 	// From here on, every agent runs with the account and the grants of deploy/agent, and no others.
-	w.agent = w.AsAgent(t)
+	w.agent, w.flux = w.AsAgent(t), w.StartFlux(t)
 	run("Admission", admission)
 	run("WhatAlreadyRuns", whatAlreadyRuns)
 	run("Distribution", distribution)
@@ -46,6 +46,7 @@ type world struct {
 	*harness.Cluster
 	admin *user
 	agent *harness.Cluster
+	flux  *harness.Flux
 }
 
 func newWorld(t testing.TB) *world {

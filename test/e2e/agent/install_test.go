@@ -28,7 +28,6 @@ func TestDeployPassesTheShippedPolicy(t *testing.T) {
 
 // install applies deploy/. No image runs: the Pods are admitted and stay Pending.
 func install(t *testing.T, w *world) {
-	w.InstallFluxCRDs(t)
 	server := harness.StartServer(t, harness.Path(t, "rego"), "--anonymous-read")
 	agent := w.start(t, server.Source()...)
 
@@ -39,12 +38,14 @@ func install(t *testing.T, w *world) {
 			}
 			return all
 		}
-		before, flux := own(), w.AsFlux(t)
+		before := own()
 		for _, base := range []string{"agent", "server"} {
-			unit := flux.NewKustomization(t, "remit-"+base, "https://git.example.com/platform", base)
-			unit.Reconcile(t, someCommit, render(t, base))
-			if again := unit.Reconcile(t, someCommit, render(t, base)); again.Code != 0 || again.Stdout != "" {
-				t.Errorf("applying deploy/%s again: %s", base, again)
+			unit := w.flux.NewKustomization(t, "remit-"+base)
+			unit.Push(t, render(t, base))
+			logged := len(w.flux.Kustomize.Log())
+			again := unit.Push(t, render(t, base))
+			if log := w.flux.Kustomize.Log()[logged:]; !again.Ready || strings.Contains(log, `"configured"`) {
+				t.Errorf("applying deploy/%s again: %+v\n%s", base, again, log)
 			}
 		}
 		if own() != before {

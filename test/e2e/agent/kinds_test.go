@@ -40,8 +40,7 @@ spec:
 // otherKinds runs rules of one's own.
 func otherKinds(t *testing.T, w *world) {
 	w.namespace(t, "custom")
-	w.InstallFluxCRDs(t)
-	unit := w.AsFlux(t).NewKustomization(t, "custom", "https://git.example.com/custom", ".")
+	unit := w.flux.NewKustomization(t, "custom")
 	legacy := labelled(configMap("custom", "legacy"), "legacy")
 	w.admin.apply(legacy).passes(t)
 	in := newInbox(t)
@@ -64,8 +63,8 @@ func otherKinds(t *testing.T, w *world) {
 			return labelled("{apiVersion: example.com/v1, kind: "+kind+", metadata: {name: x, namespace: custom}}", "later")
 		}
 		// Flux applies the object as soon as its CRD is served.
-		result := unit.Reconcile(t, someCommit, stream(definition("example.com", "v1", "Widget", "widgets", "Namespaced", "{type: object}"), object("Widget")))
-		check(t, lacking(result.Stdout, "Widget custom/x breaks rule later"))
+		status := unit.Push(t, stream(definition("example.com", "v1", "Widget", "widgets", "Namespaced", "{type: object}"), object("Widget")))
+		check(t, lacking(status.Message, "Widget custom/x breaks rule later"))
 		// No plural can be guessed here, so the agent has to notice the CRD.
 		w.InstallCRDs(t, stream(definition("example.com", "v1", "Mouse", "mice", "Namespaced", "{type: object}")))
 		harness.Eventually(t, "the new kind to be judged", func() error {
@@ -87,11 +86,11 @@ func otherKinds(t *testing.T, w *world) {
 	t.Run("quoted text cannot make Flux delete an object", func(t *testing.T) {
 		live := configMap("custom", "live")
 		uid := w.admin.apply(live).passes(t).object().Text("metadata", "uid")
-		unit.Force = true
-		result := unit.Reconcile(t, someCommit, stream(with(live, `annotations: {note: "x is immutable, an immutable\tfield map[a:b]"}`)))
-		check(t, lacking(result.Stdout, "breaks rule quote"))
-		if got := w.admin.get(pathOf(live)).object().Text("metadata", "uid"); got != uid || strings.Contains(result.Stdout, "map[") {
-			t.Errorf("the ConfigMap was %s and is %q, after:\n%s", uid, got, result.Stdout)
+		unit.Set(t, "force: true")
+		status := unit.Push(t, stream(with(live, `annotations: {note: "x is immutable, an immutable\tfield map[a:b]"}`)))
+		check(t, lacking(status.Message, "breaks rule quote"))
+		if got := w.admin.get(pathOf(live)).object().Text("metadata", "uid"); got != uid || strings.Contains(status.Message, "map[") {
+			t.Errorf("the ConfigMap was %s and is %q, after:\n%s", uid, got, status.Message)
 		}
 	})
 	t.Run("a Secret's data is neither logged nor sent", func(t *testing.T) {

@@ -47,26 +47,14 @@ func expectBlame(t *testing.T, d api.Denial, pull stage.Pull, author, place stri
 type loop struct {
 	*stage.Stage
 	whole *testing.T // Owns the processes, which outlive each subtest.
-	flux  *harness.Cluster
-	apps  *harness.Kustomization
-}
-
-func (l loop) tip(t *testing.T) string { return l.Work.Git(t, "rev-parse", "HEAD") }
-
-func (l loop) reconcile(t *testing.T, wantCode int) {
-	t.Helper()
-	if result := l.apps.Reconcile(t, l.tip(t), l.Render(t, "clusters/prod")); result.Code != wantCode {
-		t.Fatalf("want the reconciler to exit with %d: %s", wantCode, result)
-	}
 }
 
 func TestTheLoop(t *testing.T) {
 	l := loop{Stage: stage.Start(t, stage.Shop()), whole: t}
 	l.AddCluster(t)
 	l.Cluster.InstallArgoCRDs(t)
-	l.flux = l.Cluster.AsFlux(t)
-	l.apps = l.flux.NewKustomization(t, "apps", l.URL, "./clusters/prod")
-	l.reconcile(t, 0)
+	l.Flux.AddKustomization(t, "apps", "flux-system", "./clusters/prod")
+	l.Sync(t, "apps", true)
 
 	t.Run("the middle of three pull requests", l.threePulls)
 	t.Run("a new rule", l.newRule)
@@ -85,9 +73,9 @@ func (l loop) threePulls(t *testing.T) {
 	last := l.Merge(t, l.Bob, "rebase", "Set the API's grace period", stage.Files{"apps/shop/api.yaml": stage.Deployment("shop", "api", "terminationGracePeriodSeconds: 10", "hostNetwork: true")})
 
 	l.Chat.Down.Store(true)
-	for retry := range 20 {
-		l.reconcile(t, 1)
-		if retry == 9 {
+	for retry := range 6 {
+		l.Sync(t, "apps", false)
+		if retry == 2 {
 			l.Server.Await(t, "a delivery to fail", func() error {
 				if l.Chat.Refused.Load() == 0 {
 					return fmt.Errorf("the records are %+v", l.Denials(t, object))
@@ -95,7 +83,7 @@ func (l loop) threePulls(t *testing.T) {
 				return nil
 			})
 			l.Server.Kill()
-			l.reconcile(t, 1)
+			l.Sync(t, "apps", false)
 			l.Chat.Down.Store(false)
 			l.Server.Restart(l.whole)
 		}
@@ -122,7 +110,7 @@ func (l loop) threePulls(t *testing.T) {
 	t.Log("the revert in the comment resolves it")
 	l.Work.Git(t, append(strings.Fields(d.Attribution.Revert)[1:], "--no-edit", "--strategy-option", "theirs")...)
 	revert := l.Merge(t, l.Alice, "squash", "Leave the node's network")
-	l.reconcile(t, 0)
+	l.Sync(t, "apps", true)
 	d = l.Await(t, object, api.DenialResolved, api.SeverityRefused)
 	fixed := "Resolved: fixed by commit " + revert.Commit[:8]
 	holds(t, "the comment", one(t, "comment", l.Repo.Comments(t, middle.Number)), "### Resolved", fixed)
@@ -167,17 +155,17 @@ func (l loop) newRule(t *testing.T) {
 		}
 	}
 	release := l.Publish(t, "Ask for a grace period", graceRule(""))
-	l.reconcile(t, 0)
+	l.Sync(t, "apps", true)
 	expectPolicy(l.Await(t, object, api.DenialOpen, api.SeverityWarning), release, "Remit: 1 warning")
 
 	release = l.Publish(t, "Allow no old violation", graceRule("#   admission: {allowExisting: false}\n"))
-	l.reconcile(t, 1)
+	l.Sync(t, "apps", false)
 	expectPolicy(l.Await(t, object, api.DenialOpen, api.SeverityRefused), release, "1 object refused")
 
 	l.Publish(t, "Exempt the index", stage.Files{"remit.yaml": `exemptions:
   - {rule: grace, objects: [{kind: Deployment, namespace: search, name: index}], reason: It has no state, expires: 2999-01-01}
 `})
-	l.reconcile(t, 0)
+	l.Sync(t, "apps", true)
 	for _, severity := range []api.Severity{api.SeverityRefused, api.SeverityWarning} {
 		if d := l.Await(t, object, api.DenialResolved, severity); d.Resolution.Outcome != api.OutcomeExempted {
 			t.Errorf("the %s record ended as %+v", severity, d.Resolution)
@@ -208,7 +196,8 @@ func (l loop) refusedPod(t *testing.T) {
 	time.Sleep(1100 * time.Millisecond) // The forge counts in seconds, and a merge in the second of a release blames nobody.
 	namespace, _, _ := strings.Cut(stage.Namespace("bare"), "---")
 	pull := l.Merge(t, l.Alice, "squash", "Add a worker", stage.Files{"bare/shop/all.yaml": namespace + "---\n" + stage.Deployment("bare", "worker")})
-	l.flux.NewKustomization(t, "bare", l.URL, "./bare").Reconcile(t, pull.Commit, harness.ReadFile(t, l.Work.Dir+"/bare/shop/all.yaml"))
+	l.Flux.AddKustomization(t, "bare", "flux-system", "./bare")
+	l.Sync(t, "bare", true)
 	d := l.Await(t, "Deployment bare/worker", api.DenialOpen, api.SeverityRefused)
 	if d.Sightings[0].Kind != api.SightingController || d.Attribution.Commit == nil || d.Attribution.Commit.ID != pull.Commit {
 		t.Errorf("got %+v, for %+v", d.Attribution, d.Sightings)
@@ -252,7 +241,7 @@ func (l loop) helmRelease(t *testing.T) {
 		return fmt.Sprintf(`apiVersion: source.toolkit.fluxcd.io/v1
 kind: GitRepository
 metadata: {name: charts, namespace: search}
-spec: {interval: 1m, url: '%s', ref: {branch: main}}
+spec: {interval: 1m, suspend: true, url: '%s', ref: {branch: main}}
 ---
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
@@ -270,13 +259,12 @@ spec:
 		"charts/crawler/templates/all.yaml": stage.Deployment("search", "crawler", "hostNetwork: {{ .Values.hostNetwork | default false }}"),
 	})
 	pull := l.Merge(t, l.Bob, "squash", "Crawl from the node", stage.Files{file: release("true")})
-	tip := l.Push(t, l.Carol, "Explain", stage.Files{"charts/README.md": "Charts.\n"})
-	if result := l.flux.NewKustomization(t, "releases", l.URL, "./releases").Reconcile(t, tip, release("true")); result.Code != 0 {
-		t.Fatal(result)
-	}
+	l.Push(t, l.Carol, "Explain", stage.Files{"charts/README.md": "Charts.\n"})
+	l.Flux.AddKustomization(t, "releases", "flux-system", "./releases")
+	l.Sync(t, "releases", true)
 	failure := harness.Program(t, "helm", "install", "crawler", "charts/crawler", "--namespace", "search", "--set", "hostNetwork=true").
-		In(l.Work.Dir).With("KUBECONFIG="+l.flux.Kubeconfig, "HOME="+t.TempDir()).Expect(t, 1).Stderr
-	l.flux.SetStatus(t, "search", "helmrelease/crawler", fmt.Sprintf(`{"lastAttemptedRevision": "1.0.0", "conditions": [%s]}`,
+		In(l.Work.Dir).With("KUBECONFIG="+l.Flux.Kubeconfig, "HOME="+t.TempDir()).Expect(t, 1).Stderr
+	l.Flux.SetStatus(t, "search", "helmrelease/crawler", fmt.Sprintf(`{"lastAttemptedRevision": "1.0.0", "conditions": [%s]}`,
 		harness.Condition("Released", "False", "InstallFailed", "Helm install failed for release search/crawler with chart crawler@1.0.0: "+failure)))
 	l.Server.Await(t, "the HelmRelease's status", func() error {
 		if len(l.Chat.Messages("search", "HelmRelease search/crawler")) == 0 {
