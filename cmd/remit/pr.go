@@ -63,7 +63,7 @@ that the forge would not give.`,
 	flags.IntVar(&f.number, "number", 0, "the pull request's `number`")
 	flags.StringVar(&f.commit, "commit", "", "check this `commit` of the default branch, after the fact")
 	flags.StringVar(&f.dir, "dir", ".", "a checkout `folder` to fetch into; outside one, a temporary copy is made")
-	flags.BoolVar(&f.post, "post", false, "set the commit status and write the comment")
+	flags.BoolVar(&f.post, "post", false, "set the commit statuses and write the comment")
 	flags.StringVar(&f.saveFacts, "save-facts", "", "write the facts to this `file`")
 	flags.StringVar(&f.facts, "facts", "", "decide from this `file` of facts, without git or a forge")
 	flags.StringVar(&f.qualityFile, "code-quality", "", "also write GitLab's Code Quality report to this `file`")
@@ -79,6 +79,23 @@ func (f *prFlags) run(cmd *cobra.Command) error {
 	if err := f.connect(cmd, &job); err != nil {
 		return err
 	}
+	jobs, err := job.Split(cmd.Context(), f.gate.Client)
+	if err != nil {
+		return err
+	}
+	// Each is judged and posted, whatever became of the others. "Could not decide" outranks "refused".
+	var worst error
+	ctx := cmd.Context()
+	for _, job := range jobs {
+		cmd.SetContext(ctx)
+		if err := f.check(cmd, job); err != nil && (worst == nil || errors.Is(worst, errRefused)) {
+			worst = err
+		}
+	}
+	return worst
+}
+
+func (f *prFlags) check(cmd *cobra.Command, job pr.Job) error {
 	// Posting has time of its own, so that a check that ran out of time can still say so.
 	posting, stop := context.WithTimeout(cmd.Context(), f.timeout+time.Minute)
 	defer stop()
@@ -105,13 +122,17 @@ func (f *prFlags) connect(cmd *cobra.Command, job *pr.Job) error {
 		if f.post || f.commit != "" || f.number != 0 {
 			return usageErrorf(cmd, "--facts replays a decision, so it takes no --post, --commit or --number")
 		}
+		job.Head = ""
 		return nil
 	}
 	if f.kind != "" && forge.Kind(f.kind) != job.Kind && f.url != "" || f.repo != "" && f.repo != job.Repo && job.Repo != "" {
-		job.Number, job.Queued = 0, "" // They belong to another repository.
+		job.Number, job.Queued, job.Head = 0, "", "" // They belong to another repository.
 	}
 	if f.number != 0 && f.number != job.Number || f.commit != "" {
 		job.Number, job.Queued = f.number, ""
+	}
+	if f.number != 0 || f.commit != "" {
+		job.Head = ""
 	}
 	config := forge.Config{Kind: cmp.Or(forge.Kind(f.kind), job.Kind), URL: cmp.Or(f.url, job.URL), Repo: cmp.Or(f.repo, job.Repo)}
 	switch {
@@ -119,7 +140,7 @@ func (f *prFlags) connect(cmd *cobra.Command, job *pr.Job) error {
 		return diag.WithHint(errors.New("no forge given, and this is no CI job that names one"), "pass --forge, --forge-url, --repo and --number")
 	case f.commit != "" && f.number != 0:
 		return usageErrorf(cmd, "give --number or --commit, not both")
-	case f.commit == "" && job.Number <= 0:
+	case f.commit == "" && job.Number <= 0 && job.Head == "":
 		return diag.WithHint(errors.New("no pull request given"), "pass --number, or --commit for what is on the default branch already")
 	}
 	var err error
@@ -175,6 +196,14 @@ func (f *prFlags) gather(ctx context.Context, job pr.Job) (*pr.Facts, error) {
 	defer remove()
 	if f.gate.Repo = repo; f.commit != "" {
 		return f.gate.Commit(ctx, f.commit, "")
+	}
+	if f.post {
+		if err := pr.Introduce(ctx, f.gate.Client, job); err != nil {
+			return nil, err
+		}
+	}
+	if job.Queued != "" {
+		return f.gate.Queued(ctx, pr.QueueEntry{Number: job.Number, Commit: job.Queued, Base: job.QueueBase})
 	}
 	return f.gate.Pull(ctx, job.Number)
 }

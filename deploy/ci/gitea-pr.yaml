@@ -1,5 +1,6 @@
 # The gate of a GitOps repository on Gitea or Forgejo. Copy it to
-# .gitea/workflows/remit.yaml, protect .gitea/**, and require the status "remit". Set:
+# .gitea/workflows/remit.yaml, protect .gitea/**, and require the status "remit"
+# ("remit/BRANCH" on any branch but the default one). Set:
 #
 #   variables   REMIT_IMAGE         an image built from deploy/Dockerfile
 #               REMIT_SERVER        https://remit.example.com
@@ -29,7 +30,7 @@ jobs:
       - shell: sh
         run: |
           printenv SIGNING_PUB >/tmp/signing.pub
-          remit pr --trust /tmp/signing.pub --dir /tmp --post
+          remit pr --trust /tmp/signing.pub --dir /tmp --strict --post
         env:
           REMIT_COMMIT: ${{ github.event_name == 'push' && github.sha || '' }}
           REMIT_FORGE_TOKEN: ${{ secrets.REMIT_FORGE_TOKEN }}

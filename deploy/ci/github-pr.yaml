@@ -1,7 +1,9 @@
 # The gate of a GitOps repository. Copy it to .github/workflows/remit.yaml, with
-# github-review.yaml beside it, and require the status "remit" from your App. Set:
+# github-review.yaml beside it, and require the status "remit" from your App
+# ("remit/BRANCH" on any branch but the default one). Set:
 #
-#   environment "remit", open to the default branch alone:
+#   environment "remit", open to the default branch alone
+#   (a merge queue also needs gh-readonly-queue/**/*; read docs/forges.md first):
 #     variables   REMIT_VERSION   the tag or commit of Remit to install
 #                 REMIT_SERVER    https://remit.example.com
 #                 SIGNING_PUB     the text of signing.pub
@@ -24,12 +26,12 @@ on:
 
 permissions: {}
 
-# The last run to start is the last to post.
-concurrency:
-  group: remit-${{ github.event.pull_request.head.sha || github.event.workflow_run.head_sha || github.sha }}
-
 jobs:
   gate:
+    if: github.event.workflow_run.conclusion != 'skipped'
+    # The last run to start is the last to post.
+    concurrency:
+      group: remit-${{ github.event.pull_request.head.sha || github.event.workflow_run.head_sha || github.sha }}
     runs-on: ubuntu-latest
     timeout-minutes: 30
     environment: remit
@@ -38,7 +40,7 @@ jobs:
         with:
           go-version: "1.26"
           cache: false
-      - uses: actions/cache@v4
+      - uses: actions/cache/restore@v4
         id: remit
         with:
           path: ~/go/bin/remit
@@ -48,23 +50,23 @@ jobs:
         env:
           CGO_ENABLED: "0"
           VERSION: ${{ vars.REMIT_VERSION }}
+      # pull_request_target and workflow_run may read the cache, but not save one.
+      - if: steps.remit.outputs.cache-hit != 'true' && github.event_name == 'push'
+        uses: actions/cache/save@v4
+        with:
+          path: ~/go/bin/remit
+          key: ${{ steps.remit.outputs.cache-primary-key }}
+      # The token lasts an hour, so it is made after the build.
       - uses: actions/create-github-app-token@v2
         id: app
         with:
           app-id: ${{ vars.APP_ID }}
           private-key: ${{ secrets.APP_KEY }}
-      # The event does not name a pull request that comes from a fork.
-      - if: github.event_name == 'workflow_run' && !github.event.workflow_run.pull_requests[0]
-        run: |
-          number=$(gh pr list --repo "$GITHUB_REPOSITORY" --search "$HEAD" --json number,headRefOid \
-            --jq 'map(select(.headRefOid == env.HEAD))[0].number')
-          echo "REMIT_NUMBER=$number" >>"$GITHUB_ENV"
-        env:
-          GH_TOKEN: ${{ steps.app.outputs.token }}
-          HEAD: ${{ github.event.workflow_run.head_sha }}
+          # Without an owner the token covers this repository alone, and cannot read who pushed to a private fork.
+          owner: ${{ github.repository_owner }}
       - run: |
           printenv SIGNING_PUB >"$RUNNER_TEMP/signing.pub"
-          remit pr --trust "$RUNNER_TEMP/signing.pub" --post --format github
+          remit pr --trust "$RUNNER_TEMP/signing.pub" --strict --post --format github
         env:
           REMIT_COMMIT: ${{ github.event_name == 'push' && github.sha || '' }}
           REMIT_FORGE_TOKEN: ${{ steps.app.outputs.token }}

@@ -3,6 +3,9 @@
 name: remit-review
 
 on:
+  # In a public repository GitHub blocks pull_request_target, unless an Actions policy allows it.
+  pull_request:
+    types: [opened, synchronize, reopened, edited]
   pull_request_review:
     types: [submitted, dismissed]
 
@@ -10,6 +13,7 @@ permissions: {}
 
 jobs:
   wake:
+    if: github.event_name == 'pull_request_review' || !github.event.repository.private
     runs-on: ubuntu-latest
     timeout-minutes: 5
     steps:

@@ -8,10 +8,14 @@
 #   REMIT_FORGE_TOKEN   docs/forges.md lists its scopes; masked
 #
 # An approval starts no pipeline, so retry the job after one. The job's own result
-# decides the merge: turn on "Pipelines must succeed".
+# decides the merge: turn on "Pipelines must succeed". A fork's merge request runs
+# the fork's own CI file instead of this one, so turn forking off.
 workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+      variables:
+        REMIT_POST: "true"
+    # A status on a protected branch needs the Maintainer role. If the token has it, set REMIT_POST here too.
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
       variables:
         REMIT_COMMIT: $CI_COMMIT_SHA
@@ -23,7 +27,7 @@ remit-gate:
   variables:
     GIT_STRATEGY: none
   script:
-    - remit pr --post --code-quality code-quality.json
+    - remit pr --strict --code-quality code-quality.json
   artifacts:
     when: always
     reports:

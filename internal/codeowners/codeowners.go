@@ -38,7 +38,7 @@ var dialects = map[Dialect]struct {
 	GitHub:  {[]string{".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"}, parseGitHub},
 	GitLab:  {[]string{"CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS"}, parseGitLab},
 	Gitea:   {[]string{"CODEOWNERS", "docs/CODEOWNERS", ".gitea/CODEOWNERS"}, parseGitea},
-	Forgejo: {[]string{"CODEOWNERS", "docs/CODEOWNERS", ".forgejo/CODEOWNERS", ".gitea/CODEOWNERS"}, parseGitea},
+	Forgejo: {[]string{"CODEOWNERS", "docs/CODEOWNERS", ".gitea/CODEOWNERS", ".forgejo/CODEOWNERS"}, parseGitea},
 }
 
 // File is a parsed CODEOWNERS file. In the zero File nobody owns anything.
@@ -76,8 +76,10 @@ type section struct {
 	excluded []*regexp.Regexp
 }
 
+type matcher interface{ MatchString(path string) bool }
+
 type rule struct {
-	pattern *regexp.Regexp
+	pattern matcher
 	negated bool
 	owners  []string
 }

@@ -48,6 +48,10 @@ func TestPatterns(t *testing.T) {
 		{GitLab, `\#a`, "#a", "a"},
 		{Gitea, `limits/.*`, "limits/a.yaml,limits/a/b,limits/a\nb", "x/limits/a"},
 		{Gitea, `/limits/`, "", "limits/a.yaml"},
+		{Gitea, `/limits/.*`, "limits/a.yaml", "x/limits/a"},
+		{Gitea, `!/docs/.*`, "a", "docs/a"},
+		{Gitea, `apps/(?!sandbox/).*`, "apps/shop/a", "apps/sandbox/a"},
+		{Gitea, `(?=a)(a+)+b`, strings.Repeat("a", 64), "b"}, // A match that runs out of time keeps its owners.
 		{Gitea, `limits/*`, "", "limits/a.yaml"},
 		{Gitea, `*.yaml`, "x/a.yaml", "a.yml"},
 		{Gitea, `a\\.b`, "a.b", "axb"},
@@ -152,7 +156,9 @@ func TestLoadFollowsTheSearchOrder(t *testing.T) {
 			}
 		}
 	}
-	expect(map[Dialect]string{GitLab: ".gitlab/CODEOWNERS", Gitea: ".gitea/CODEOWNERS", Forgejo: ".forgejo/CODEOWNERS"})
+	expect(map[Dialect]string{GitLab: ".gitlab/CODEOWNERS", Gitea: ".gitea/CODEOWNERS", Forgejo: ".gitea/CODEOWNERS"})
+	delete(repo, ".gitea/CODEOWNERS")
+	expect(map[Dialect]string{Gitea: "", Forgejo: ".forgejo/CODEOWNERS"})
 	repo["CODEOWNERS"] = &fstest.MapFile{}
 	expect(map[Dialect]string{GitHub: ".github/CODEOWNERS", GitLab: "CODEOWNERS", Gitea: "CODEOWNERS"})
 	clear(repo)

@@ -13,12 +13,15 @@ type Approval struct {
 	Dropped string `json:"dropped,omitempty"`
 	// Inferred says that the forge gave the approval's time but not its commit.
 	Inferred bool `json:"inferred,omitempty"`
+	// CarriedFrom is the earlier head that was approved, if only updates from the target came after it.
+	CarriedFrom string `json:"carriedFrom,omitempty"`
 }
 
 // Tally returns an entry for each person who ever approved. An approval
 // counts only if it is its reviewer's latest verdict, is not dismissed, is for
-// the current head and target, and comes from neither the author nor a pusher.
-// Reviews are oldest first and pushes newest first, as [Pushers] gives them.
+// the current head (or is [Review.Carried]) and target, and comes from neither
+// the author nor a pusher. Reviews are oldest first and pushes newest first, as
+// [Pushers] gives them.
 func Tally(pull Pull, reviews []Review, pushes []Push) []Approval {
 	var approvers []User
 	latest := map[int64]Review{}
@@ -33,6 +36,9 @@ func Tally(pull Pull, reviews []Review, pushes []Push) []Approval {
 	for i, by := range approvers {
 		review := latest[by.ID]
 		approvals[i] = Approval{By: review.By, Dropped: whyDropped(pull, review, pushes), Inferred: review.Inferred}
+		if review.Carried && approvals[i].Dropped == "" {
+			approvals[i].CarriedFrom = review.Commit
+		}
 	}
 	return approvals
 }
@@ -51,7 +57,7 @@ func whyDropped(pull Pull, review Review, pushes []Push) string {
 		return "they pushed to this pull request"
 	case review.Commit == "" || len(review.Commit) != len(pull.Head):
 		return "it names no full commit id"
-	case review.Commit != pull.Head:
+	case review.Commit != pull.Head && !review.Carried:
 		return fmt.Sprintf("it was for %s, and the head is now %s", Short(review.Commit), Short(pull.Head))
 	case review.Movable && len(pushes) > 0 && review.At.Before(pushes[0].At):
 		return "it was given before the last push"

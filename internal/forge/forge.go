@@ -23,6 +23,8 @@ type Client interface {
 	BranchTip(ctx context.Context, branch string) (string, error)
 
 	Pull(ctx context.Context, number int) (Pull, error)
+	// OpenPulls lists the open pull requests, oldest first. [Pull.Pipeline] is not set in them.
+	OpenPulls(ctx context.Context) ([]Pull, error)
 	// MergedPulls returns the merged pull requests that the forge relates to a
 	// commit. That is only a lead: package origin confirms it.
 	MergedPulls(ctx context.Context, commit string) ([]Pull, error)
@@ -30,6 +32,10 @@ type Client interface {
 	Reviews(ctx context.Context, pull Pull) ([]Review, error)
 	// Pushes yields the recorded pushes to a branch, newest first.
 	Pushes(ctx context.Context, branch Branch) iter.Seq2[Push, error]
+	// RecentPushes is Pushes, but looks only at the newest [RecentActivity]
+	// entries of the forge's record. Gitea and GitLab cannot filter that record
+	// by branch, so Pushes reads all of it when the branch is not in it.
+	RecentPushes(ctx context.Context, branch Branch) iter.Seq2[Push, error]
 
 	// Teams names the teams of the repository's organisation.
 	Teams(ctx context.Context) ([]string, error)
@@ -42,6 +48,10 @@ type Client interface {
 	SetStatus(ctx context.Context, commit string, status Status) error
 	// Self returns the token's account, or the zero User if the forge does not say.
 	Self(ctx context.Context) (User, error)
+	// OwnAccounts returns the accounts behind both of the client's tokens, which
+	// must never count as a team's members. It fails if the forge does not name
+	// one that could be in a team.
+	OwnAccounts(ctx context.Context) ([]User, error)
 	Comments(ctx context.Context, number int) ([]Comment, error)
 	// WriteComment creates the comment if its ID is 0, and replaces it otherwise.
 	WriteComment(ctx context.Context, number int, comment Comment) error
@@ -92,6 +102,10 @@ type Pull struct {
 	Head string
 	// Target is the name of the branch that it would change.
 	Target string
+	// Closed says that it is no longer open, whether it was merged or not.
+	Closed bool
+	// Updated is when the forge last recorded a change to it.
+	Updated time.Time
 
 	// MergeCommit is the commit on Target that ends the merged change. It is empty until the merge.
 	MergeCommit string
@@ -125,6 +139,8 @@ type Review struct {
 	Inferred bool
 	// Movable says that the forge may have moved Commit to a later head, as GitHub does after a rebase.
 	Movable bool
+	// Carried says that the head differs from Commit only by updates from the target branch.
+	Carried bool
 	// Retargeted says that the pull request's target changed afterwards.
 	Retargeted bool
 }
@@ -166,6 +182,8 @@ type Status struct {
 	URL         string
 	// Pipeline is the GitLab pipeline that the status joins; see [Pull].
 	Pipeline int64
+	// Pull is the number of the pull request whose head the commit is, or 0.
+	Pull int
 }
 
 // Comment is a comment on a pull request's conversation.

@@ -133,3 +133,10 @@ func TestTextStaysText(t *testing.T) {
 		}
 	}
 }
+
+func TestALongCommentIsCutOutsideItsMarkup(t *testing.T) {
+	body := fit(strings.Repeat("**Error** in "+Code("a` b``")+"\n\n"+Block(strings.Repeat("@all ```\n", 1000)), 20))
+	if len(body) > MaxComment || len(body) < MaxComment-100 || !strings.HasSuffix(body, "@all ```\n````\n\nThe rest does not fit in a comment.") {
+		t.Errorf("the comment has %d bytes, and ends in %q", len(body), body[len(body)-80:])
+	}
+}

@@ -32,6 +32,24 @@ func Collect[T, U any](items iter.Seq2[T, error], convert func(T) (U, bool)) ([]
 	return all, nil
 }
 
+// RecentActivity is how many entries of a forge's record [Client.RecentPushes] reads. They fit on one page.
+const RecentActivity = 25
+
+// Limit ends a list early. It is [Bounded] or [Newest].
+type Limit[T any] func(iter.Seq2[T, error]) iter.Seq2[T, error]
+
+// Newest ends a list after [RecentActivity] entries.
+func Newest[T any](items iter.Seq2[T, error]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		count := 0
+		for item, err := range items {
+			if count++; !yield(item, err) || count == RecentActivity {
+				return
+			}
+		}
+	}
+}
+
 // ConvertPushes turns a forge's paged activity into what [Client.Pushes]
 // yields, keeping what convert accepts. Permission is as for [Explain].
 func ConvertPushes[T any](branch Branch, activity iter.Seq2[T, error], permission string, convert func(T) (Push, bool)) iter.Seq2[Push, error] {

@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -13,7 +14,7 @@ import (
 const recordLag = time.Minute
 
 const pushAgain = "push the commits to a new branch of the repository and open the pull request from there; " +
-	"on Gitea, whoever pushes must not hide their activity"
+	"on Gitea, whoever pushes must neither hide their activity nor have a private profile"
 
 var errNoBranch = diag.WithHint(errors.New("the forge knows no branch for this pull request, so it has no record of who pushed"), pushAgain)
 
@@ -48,4 +49,26 @@ func Pushers(pull Pull, records iter.Seq2[Push, error], inTarget func(commit str
 		return nil, diag.WithHint(fmt.Errorf("%w, %s", ErrNotYet, Short(want)), "run the check again; if that does not help, "+pushAgain)
 	}
 	return nil, diag.WithHint(fmt.Errorf("the forge has no record of who pushed %s", Short(want)), pushAgain)
+}
+
+// AwaitPushes calls read, which goes through the pushes to a branch. While that
+// fails with [ErrNotYet], it watches the newest records for up to patience, and
+// calls read again only when one for the branch has appeared.
+func AwaitPushes[T any](ctx context.Context, c Client, branch Branch, patience time.Duration, read func() (T, error)) (T, error) {
+	const pause = time.Second
+	answer, err := read()
+	var seen Push
+	for waited := time.Duration(0); errors.Is(err, ErrNotYet) && waited < patience && Sleep(ctx, pause) == nil; waited += pause {
+		for newest, pollErr := range c.RecentPushes(ctx, branch) {
+			if pollErr != nil {
+				return answer, pollErr
+			}
+			if newest.After != seen.After || newest.Before != seen.Before {
+				seen = newest
+				answer, err = read()
+			}
+			break
+		}
+	}
+	return answer, err
 }

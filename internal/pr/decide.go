@@ -44,6 +44,7 @@ func Decide(ctx context.Context, policy Policy, f *Facts, now time.Time) (*Outco
 	if o.Existing, err = judgeClusters(ctx, policy.Cluster, f.Entries, now, &o.Result); err != nil {
 		return nil, err
 	}
+	o.Findings = append(o.Findings, f.Shared...)
 	o.Unchecked = append(o.Unchecked, f.Gaps...)
 	return o, ctx.Err()
 }

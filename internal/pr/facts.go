@@ -35,6 +35,8 @@ type Facts struct {
 	Reviews []forge.Approval `json:"reviews,omitempty"`
 	// Refusals says why the forge did not give a fact.
 	Refusals map[bundles.Fact]diag.Fault `json:"refusals,omitempty"`
+	// Shared has a finding for each other pull request that the same status stands for, and that is refused.
+	Shared []report.Finding `json:"shared,omitempty"`
 	// Entries are what cluster rules judge. They begin with one for each of Objects.
 	Entries []*Entry `json:"entries,omitempty"`
 	// Unsaved counts the objects that were judged, and that [Facts.Save] left out.
@@ -54,8 +56,13 @@ type Subject struct {
 	Base   string `json:"base,omitempty"`
 	Head   string `json:"head,omitempty"`
 	// Landed says that Head is on the default branch already.
-	Landed   bool  `json:"landed,omitempty"`
-	Pipeline int64 `json:"pipeline,omitempty"`
+	Landed bool `json:"landed,omitempty"`
+	// Queued says that Head is the commit that a merge queue built for the pull request.
+	Queued bool `json:"queued,omitempty"`
+	// Target is the branch that the change is for, and DefaultTarget says that it is the default branch.
+	Target        string `json:"target,omitempty"`
+	DefaultTarget bool   `json:"defaultTarget,omitempty"`
+	Pipeline      int64  `json:"pipeline,omitempty"`
 }
 
 // Entry is one object of one cluster, before and after the change.

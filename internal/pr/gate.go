@@ -35,6 +35,9 @@ func (g *Gate) Pull(ctx context.Context, number int) (*Facts, error) {
 			return g.Commit(ctx, pull.MergeCommit, pull.Target)
 		}
 		facts, gatherErr := g.gatherOpen(ctx, pull)
+		if gatherErr == nil {
+			gatherErr = g.addSameHead(ctx, pull, facts)
+		}
 		judged := pull
 		if pull, err = g.Client.Pull(ctx, number); err == nil && pull.Head == judged.Head && pull.Target == judged.Target {
 			return facts, gatherErr
@@ -54,18 +57,35 @@ func (g *Gate) gatherOpen(ctx context.Context, pull forge.Pull) (*Facts, error) 
 	if err := g.fetch(ctx, map[string]string{tip: "refs/heads/" + pull.Target, pull.Head: g.Client.Config().PullRef(pull.Number)}); err != nil {
 		return nil, err
 	}
-	f := &Facts{At: time.Now(), Subject: Subject{Number: pull.Number, URL: pull.URL, Base: tip, Head: pull.Head, Pipeline: pull.Pipeline}}
+	f, err := g.newFacts(ctx, Subject{Number: pull.Number, URL: pull.URL, Target: pull.Target, Base: tip, Head: pull.Head, Pipeline: pull.Pipeline})
+	if err != nil {
+		return nil, err
+	}
 	s, err := g.spanOfMerge(ctx, tip, pull.Head, f)
 	if err != nil {
 		return nil, err
 	}
-	if err := g.readChange(ctx, s, pull, f); err != nil {
-		return nil, err
-	}
 	q := g.inquire(f)
-	q.askAbout(ctx, pull, func(commit string) bool { return g.Repo.Contains(ctx, tip, commit) })
+	q.askAbout(ctx, pull, tip)
+	return f, q.finish(ctx, s, pull)
+}
+
+func (g *Gate) newFacts(ctx context.Context, subject Subject) (*Facts, error) {
+	branch, err := g.Client.DefaultBranch(ctx)
+	subject.DefaultTarget = subject.Target == branch
+	return &Facts{At: time.Now(), Subject: subject}, err
+}
+
+// finish reads the change from git, and then the teams that the rules come to for it.
+func (q *inquiry) finish(ctx context.Context, s span, pull forge.Pull) error {
+	if err := q.readChange(ctx, s, pull, q.facts); err != nil {
+		return err
+	}
+	if err := q.resolveOwners(ctx); err != nil {
+		return err
+	}
 	q.askForTeams(ctx)
-	return f, ctx.Err()
+	return ctx.Err()
 }
 
 // Commit gathers the facts of a commit that is on a branch already. An empty branch is the default one.
@@ -78,12 +98,15 @@ func (g *Gate) Commit(ctx context.Context, revision, branch string) (*Facts, err
 	if err != nil {
 		return nil, err
 	}
-	f := &Facts{At: time.Now(), Subject: Subject{Base: came.Start, Head: commit, Landed: true}}
+	f, err := g.newFacts(ctx, Subject{Target: branch, Base: came.Start, Head: commit, Landed: true})
+	if err != nil {
+		return nil, err
+	}
 	q, pull := g.inquire(f), forge.Pull{Target: branch}
 	if came.Pull != nil {
 		pull = *came.Pull
 		f.Subject.Number, f.Subject.URL = pull.Number, pull.URL
-		q.askAbout(ctx, pull, func(commit string) bool { return g.Repo.Contains(ctx, came.Start, commit) })
+		q.askAbout(ctx, pull, came.Start)
 	} else if err := q.askAboutPush(ctx, branch, commit); err != nil {
 		return nil, err
 	}
@@ -91,11 +114,7 @@ func (g *Gate) Commit(ctx context.Context, revision, branch string) (*Facts, err
 		f.Notes = append(f.Notes, fmt.Sprintf("the forge says that pull request %d brought this commit, but that made another change", came.Disputed.Number))
 	}
 	base := f.Subject.Base
-	if err := g.readChange(ctx, span{owners: base, fork: base, head: commit, before: base, after: commit}, pull, f); err != nil {
-		return nil, err
-	}
-	q.askForTeams(ctx)
-	return f, ctx.Err()
+	return f, q.finish(ctx, span{owners: base, fork: base, head: commit, before: base, after: commit}, pull)
 }
 
 func (g *Gate) findOnBranch(ctx context.Context, revision, wanted string) (commit, branch, tip string, err error) {
@@ -119,7 +138,9 @@ func (g *Gate) findOnBranch(ctx context.Context, revision, wanted string) (commi
 // askAboutPush takes whoever pushed a commit for its author, and all that they pushed with it for the change.
 func (q *inquiry) askAboutPush(ctx context.Context, branch, commit string) (err error) {
 	f := q.facts
-	push, pushErr := patiently(ctx, q.Patience, func() (forge.Push, error) { return origin.Pushed(ctx, q.Client, q.Repo, branch, commit) })
+	push, pushErr := forge.AwaitPushes(ctx, q.Client, forge.Branch{Name: branch}, q.Patience, func() (forge.Push, error) {
+		return origin.Pushed(ctx, q.Client, q.Repo, branch, commit)
+	})
 	q.setAuthor(push.By, pushErr)
 	q.settle(bundles.FactApprovals, nil)
 	if q.settle(bundles.FactPushers, pushErr) {

@@ -1,8 +1,10 @@
 package pr
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,6 +19,8 @@ type inquiry struct {
 	facts *Facts
 	// people are those whose teams matter.
 	people []forge.User
+	// withheld are the approvers whose approvals might count, if all the facts were known.
+	withheld []forge.User
 }
 
 func (g *Gate) inquire(f *Facts) *inquiry {
@@ -54,33 +58,61 @@ func (q *inquiry) setAuthor(author forge.User, err error) {
 	}
 }
 
-// askAbout learns a pull request's author, pushers and approvals, as far as a rule can read them.
-func (q *inquiry) askAbout(ctx context.Context, pull forge.Pull, inTarget func(commit string) bool) {
+// askAbout learns a pull request's author, pushers and approvals, as far as a
+// rule can read them. Tip is the target branch without the pull request.
+func (q *inquiry) askAbout(ctx context.Context, pull forge.Pull, tip string) {
 	q.setAuthor(pull.Author, nil)
 	if !slices.ContainsFunc(q.Policy.Forge.Rules(), func(r bundles.Rule) bool { return r.Reads("input", "pr") || r.Reads("input", "objects") }) {
 		return
 	}
-	pushes, pushErr := patiently(ctx, q.Patience, func() ([]forge.Push, error) {
-		return forge.Pushers(pull, q.Client.Pushes(ctx, pull.Source), inTarget)
+	pushes, pushErr := forge.AwaitPushes(ctx, q.Client, pull.Source, q.Patience, func() ([]forge.Push, error) {
+		return forge.Pushers(pull, q.Client.Pushes(ctx, pull.Source), func(commit string) bool { return q.Repo.Contains(ctx, tip, commit) })
 	})
 	q.settle(bundles.FactPushers, pushErr)
+	pushes = slices.DeleteFunc(pushes, func(p forge.Push) bool { return q.isUpdate(ctx, tip, p.Before, p.After) })
 	for _, push := range slices.Backward(pushes) {
 		q.name(&q.facts.PR.Pushers, push.By)
 	}
 	reviews, err := patiently(ctx, q.Patience, func() ([]forge.Review, error) { return q.Client.Reviews(ctx, pull) })
+	for i, review := range reviews {
+		reviews[i].Carried = review.Approved && !review.Dismissed && q.isUpdate(ctx, tip, review.Commit, pull.Head)
+	}
 	q.facts.Reviews = forge.Tally(pull, reviews, pushes)
-	// Without the pushers, nobody can say that an approver is not one of them.
 	if err == nil && slices.ContainsFunc(q.facts.Reviews, counts) {
-		err = pushErr
+		// Without the pushers, nobody can say that an approver is not one of them.
+		err = cmp.Or(pushErr, q.dropOwnApprovals(ctx))
 	}
-	if !q.settle(bundles.FactApprovals, err) {
-		q.facts.Reviews = slices.DeleteFunc(q.facts.Reviews, counts)
-	}
+	known := q.settle(bundles.FactApprovals, err)
 	for _, approval := range q.facts.Reviews {
-		if counts(approval) {
+		switch {
+		case counts(approval) && known:
 			q.name(&q.facts.PR.Approvals, approval.By)
+			q.noteCarried(approval, pull)
+		case counts(approval):
+			q.withheld = append(q.withheld, approval.By)
 		}
 	}
+	if !known {
+		q.facts.Reviews = slices.DeleteFunc(q.facts.Reviews, counts)
+	}
+}
+
+func (q *inquiry) noteCarried(approval forge.Approval, pull forge.Pull) {
+	if approval.CarriedFrom != "" {
+		q.facts.Notes = append(q.facts.Notes, fmt.Sprintf("the approval of %s was for %s, and still counts: only updates from %s came after it",
+			approval.By, forge.Short(approval.CarriedFrom), pull.Target))
+	}
+}
+
+// dropOwnApprovals keeps whoever can use one of the gate's tokens from approving with it.
+func (q *inquiry) dropOwnApprovals(ctx context.Context) error {
+	own, err := q.Client.OwnAccounts(ctx)
+	for i, approval := range q.facts.Reviews {
+		if counts(approval) && slices.ContainsFunc(own, approval.By.Is) {
+			q.facts.Reviews[i].Dropped = "it comes from the account whose token this check uses"
+		}
+	}
+	return err
 }
 
 func counts(a forge.Approval) bool { return a.Dropped == "" }
@@ -99,47 +131,4 @@ func patiently[T any](ctx context.Context, patience time.Duration, ask func() (T
 		case <-time.After(pause):
 		}
 	}
-}
-
-// askForTeams looks up the teams that the rules come to, and no others.
-func (q *inquiry) askForTeams(ctx context.Context) {
-	asked := map[bundles.Fact]bool{}
-	for more := true; more && ctx.Err() == nil; {
-		more = false
-		for _, finding := range q.Policy.Forge.Decide(ctx, q.facts.ForgeInput, q.facts.At).Unchecked {
-			for _, fact := range finding.Needs {
-				if team, isTeam := fact.Team(); isTeam && !asked[fact] {
-					more = q.settle(fact, q.askForTeam(ctx, team)) || more
-				} else if fact == bundles.FactTeams && !asked[fact] {
-					more = q.settle(fact, q.askForAllTeams(ctx)) || more
-				}
-				asked[fact] = true
-			}
-		}
-	}
-}
-
-func (q *inquiry) askForAllTeams(ctx context.Context) error {
-	teams, err := q.Client.Teams(ctx)
-	for i := 0; err == nil && i < len(teams); i++ {
-		err = q.askForTeam(ctx, teams[i])
-	}
-	return err
-}
-
-func (q *inquiry) askForTeam(ctx context.Context, team string) error {
-	members, err := q.Client.Members(ctx, team)
-	if errors.Is(err, forge.ErrNoTeam) {
-		q.facts.Notes = append(q.facts.Notes, "the forge has no team "+team+", so nobody can approve for it")
-	} else if err != nil {
-		return err
-	}
-	logins := []string{}
-	for _, person := range q.people {
-		if slices.ContainsFunc(members, person.Is) {
-			logins = append(logins, person.Login)
-		}
-	}
-	q.facts.PR.Teams[team] = logins
-	return nil
 }

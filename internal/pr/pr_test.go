@@ -276,6 +276,8 @@ func TestDetectJob(t *testing.T) {
 		{actions, `{"pull_request": {"number": 7}}`, on(forge.GitHub, 7, "")},
 		{actions, `{"workflow_run": {"pull_requests": [{"number": 7}]}}`, on(forge.GitHub, 7, "")},
 		{actions, `{"merge_group": {"head_sha": "abc", "head_ref": "refs/heads/gh-readonly-queue/main/pr-7-0f3"}}`, on(forge.GitHub, 7, "abc")},
+		{actions + "GITHUB_SHA=abc GITHUB_REF=refs/heads/gh-readonly-queue/release/1/pr-7-0f3", `{}`, on(forge.GitHub, 7, "abc")},
+		{actions, `{"workflow_run": {"head_sha": "abc"}}`, Job{Kind: forge.GitHub, URL: "https://git.example.com", Repo: "acme/fleet", Head: "abc"}},
 		{actions + "GITHUB_REF=refs/heads/pr-7-0f3", `{}`, on(forge.GitHub, 0, "")},
 		{actions + "GITEA_ACTIONS=true", `{"issue": {"number": 7}}`, on(forge.Gitea, 7, "")},
 		{actions + "GITEA_ACTIONS=true FORGEJO_ACTIONS=true GITHUB_REF=refs/pull/7/head", "", on(forge.Forgejo, 7, "")},

@@ -128,6 +128,19 @@ func TestGitHub(t *testing.T) {
 			"%0A  problem: hostNetwork is true%0A  fix:     100%25\nChecked 1 object: 1 error.\n")
 }
 
+func TestEverySARIFResultHasALocation(t *testing.T) {
+	var log sarifLog
+	r := &Result{Findings: []Finding{{Rule: "two-approvals", Level: diag.Error}}, Faults: []diag.Fault{{Message: "no file"}}}
+	if err := json.Unmarshal([]byte(written(t, r, SARIF)), &log); err != nil || len(log.Runs[0].Results) != 2 {
+		t.Fatalf("got %+v, %v", log, err)
+	}
+	for _, result := range log.Runs[0].Results {
+		if len(result.Locations) != 1 || result.Locations[0].Physical.Artifact.URI != "." {
+			t.Errorf("%s is at %+v", result.RuleID, result.Locations)
+		}
+	}
+}
+
 func TestSARIF(t *testing.T) {
 	var log sarifLog
 	r := &Result{Findings: []Finding{hostNetwork(), hostNetwork()}, Faults: []diag.Fault{{Message: "no object"}}}

@@ -82,9 +82,7 @@ func writeSARIF(w io.Writer, annotations []annotation, decided bool) error {
 		if a.level == diag.Notice {
 			result.Level = "note"
 		}
-		if a.File != "" {
-			result.Locations = []sarifLocation{sarifPlace(a.Position)}
-		}
+		result.Locations = []sarifLocation{sarifPlace(a.Position)}
 		for i, hop := range a.chain {
 			related := sarifPlace(hop.Position)
 			related.ID, related.Message = i+1, sarifText{sarifLinks.Replace(hop.Note)}
@@ -95,7 +93,12 @@ func writeSARIF(w io.Writer, annotations []annotation, decided bool) error {
 	return WriteJSON(w, sarifLog{Schema: "https://json.schemastore.org/sarif-2.1.0.json", Version: "2.1.0", Runs: []sarifRun{run}})
 }
 
+// sarifPlace puts what belongs to no file on the repository's root, because code
+// scanning rejects a whole upload if one result has no location.
 func sarifPlace(at diag.Position) sarifLocation {
+	if at.File == "" {
+		at = diag.Position{File: ".", Line: 1}
+	}
 	uri := url.URL{Path: at.File}
 	if path.IsAbs(at.File) {
 		uri.Scheme = "file"

@@ -41,6 +41,7 @@ type World interface {
 	OpenPull(login, branch string) (number int)
 	Review(login string, number int, verdict Verdict)
 	Retarget(number int, target string)
+	Close(number int)
 	Merge(number int) (commit string)
 	Comment(login string, number int, body string)
 	Comments(number int) []string
@@ -59,6 +60,8 @@ type contract struct {
 func Contract(t *testing.T, newWorld func(*testing.T) World) {
 	for name, test := range map[string]func(contract){
 		"a pull request and who pushed to it":     contract.pullAndPushers,
+		"open pull requests are listed":           contract.openPulls,
+		"both tokens' accounts are known":         contract.ownAccounts,
 		"only approvals that stand count":         contract.approvals,
 		"a push or a new target drops approvals":  contract.staleApprovals,
 		"teams are read to the end":               contract.teams,
@@ -145,6 +148,45 @@ func (c contract) pullAndPushers() {
 	c.equal("default branch", branch, "main")
 }
 
+func (c contract) openPulls() {
+	var want []string
+	for _, branch := range []string{"a", "b", "c", "d"} {
+		head := c.Push("Alice", branch)
+		number := c.OpenPull("Alice", branch)
+		if branch == "b" {
+			c.Close(number)
+			closed, err := c.client.Pull(c.Context(), number)
+			c.ok(err)
+			c.equal("closed", closed.Closed, "true")
+		} else {
+			want = append(want, fmt.Sprintf("%d alice %s %s main", number, branch, head))
+		}
+	}
+	pulls, err := c.client.OpenPulls(c.Context())
+	c.ok(err)
+	var got []string
+	for _, p := range pulls {
+		got = append(got, fmt.Sprintf("%d %s %s %s %s", p.Number, p.Author, p.Source.Name, p.Head, p.Target))
+		if p.Closed || p.Updated.IsZero() {
+			c.Errorf("an open pull request is given as %+v", p)
+		}
+	}
+	slices.Sort(got)
+	c.equal("open pull requests", got, fmt.Sprint(want))
+}
+
+func (c contract) ownAccounts() {
+	own, err := c.client.OwnAccounts(c.Context())
+	c.ok(err)
+	c.equal("own accounts", own, "["+Bot+"]")
+
+	config := c.Config()
+	config.TeamsToken = strings.Repeat("0123456789", 4)
+	if own, err := open(c.T, config).OwnAccounts(c.Context()); err == nil || !strings.Contains(err.Error(), "teams token") {
+		c.Errorf("with a wrong teams token, own accounts = %v, %v", own, err)
+	}
+}
+
 func (c contract) approvals() {
 	c.Push("Bob", "topic")
 	number := c.OpenPull("Alice", "topic")
@@ -196,6 +238,7 @@ func (c contract) teams() {
 	} {
 		members, err := c.client.Members(c.Context(), team)
 		c.ok(err)
+		members = slices.DeleteFunc(members, func(u forge.User) bool { return u.Login == Bot }) // On Gitea it joins a team to read it.
 		slices.SortFunc(members, func(a, b forge.User) int { return strings.Compare(a.Login, b.Login) })
 		c.equal(team, members, want)
 	}
@@ -292,7 +335,7 @@ func (c contract) comments() {
 	config.Token = c.NarrowToken()
 	later := open(c.T, config)
 	c.ok(later.SetStatus(c.Context(), commit, forge.Status{Name: "remit", State: forge.Success}))
-	longest := strings.Repeat("x", forge.MaxComment)
+	longest := strings.Repeat("x\n", forge.MaxComment)
 	for _, body := range []string{longest, "Second.", "Second."} {
 		c.ok(forge.UpsertComment(c.Context(), later, number, "gate", body))
 	}

@@ -76,8 +76,11 @@ type pull struct {
 	reviews                    []*review
 	retargets                  []time.Time
 	mergeCommit, mergedOntoTip string
-	mergedAt                   time.Time
+	mergedAt, updated          time.Time
+	closed                     bool
 }
+
+func (p *pull) open() bool { return !p.closed && p.mergeCommit == "" }
 
 func (p *pull) head() string { return p.heads[len(p.heads)-1].after }
 
@@ -168,7 +171,7 @@ func (f *Fake) PushCommit(login, branch, commit string) {
 	f.pushes, f.tips[branch] = append(f.pushes, moved), commit
 	for _, p := range f.pulls {
 		if p.source == branch && p.mergeCommit == "" {
-			p.heads = append(p.heads, moved)
+			p.heads, p.updated = append(p.heads, moved), moved.at
 		}
 	}
 }
@@ -178,15 +181,34 @@ func (f *Fake) OpenPull(login, branch string) int {
 	defer f.lock()()
 	f.pulls = append(f.pulls, &pull{
 		number: len(f.pulls) + 1, author: f.account(login), source: branch, target: "main",
-		heads: []push{{after: f.tips[branch], at: f.tick()}},
+		heads: []push{{after: f.tips[branch], at: f.tick()}}, updated: f.clock,
 	})
 	return len(f.pulls)
+}
+
+// Close implements [World].
+func (f *Fake) Close(number int) {
+	defer f.lock()()
+	f.pulls[number-1].closed, f.pulls[number-1].updated = true, f.tick()
+}
+
+// ForgetPushes drops the record of the pushes to a branch, as when a forge hides whoever made them.
+func (f *Fake) ForgetPushes(branch string) {
+	defer f.lock()()
+	f.pushes = slices.DeleteFunc(f.pushes, func(p push) bool { return p.branch == branch })
+}
+
+// DeleteBranch removes a branch. The head of its pull request is then on no branch, as a fork's is.
+func (f *Fake) DeleteBranch(branch string) {
+	defer f.lock()()
+	delete(f.tips, branch)
 }
 
 // Review implements [World].
 func (f *Fake) Review(login string, number int, verdict Verdict) {
 	defer f.lock()()
 	p, by := f.pulls[number-1], f.account(login)
+	p.updated = f.tick()
 	if verdict != Dismiss {
 		p.reviews = append(p.reviews, &review{by, verdict, p.head(), f.tick()})
 		return
@@ -204,6 +226,7 @@ func (f *Fake) Retarget(number int, target string) {
 	defer f.lock()()
 	p := f.pulls[number-1]
 	p.target, p.retargets = target, append(p.retargets, f.tick())
+	p.updated = f.clock
 }
 
 // Merge implements [World], with a made-up commit.

@@ -54,6 +54,16 @@ func TestADeletedPusherIsUnknown(t *testing.T) {
 	})
 }
 
+func TestGitLabTakesAStatusForAHeadThatIsOnNoBranch(t *testing.T) {
+	fake := NewFake(t, forge.GitLab)
+	head := fake.Push("alice", "topic")
+	status := forge.Status{Name: "remit", State: forge.Success, Pull: fake.OpenPull("alice", "topic")}
+	fake.DeleteBranch("topic")
+	if err := open(t, fake.Config()).SetStatus(t.Context(), head, status); err != nil || fake.Statuses(head)["remit"] != "success" {
+		t.Errorf("got %v and the statuses %v", err, fake.Statuses(head))
+	}
+}
+
 func TestGitLabRoles(t *testing.T) {
 	fake := NewFake(t, forge.GitLab)
 	fake.AddTeam("payments", "alice", "bob")

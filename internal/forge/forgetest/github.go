@@ -28,6 +28,7 @@ func (f *Fake) githubRoutes() http.Handler {
 	mux.HandleFunc("GET"+repo+"/pulls/{number}", f.withPull(func(w http.ResponseWriter, _ *http.Request, p *pull) {
 		reply(w, http.StatusOK, f.githubPull(p))
 	}))
+	mux.HandleFunc("GET"+repo+"/pulls", f.openPulls(f.githubPull))
 	mux.HandleFunc("GET"+repo+"/commits/{sha}/pulls", f.relatedPulls(f.githubPull))
 	mux.HandleFunc("GET"+repo+"/pulls/{number}/reviews", f.withPull(githubReviews))
 	mux.HandleFunc("GET"+repo+"/issues/{number}/timeline", f.withPull(githubTimeline))
@@ -65,7 +66,12 @@ func githubComment(c *comment) object {
 
 func (f *Fake) githubPull(p *pull) object {
 	repo := object{"id": 1, "full_name": Repo}
+	state := "closed"
+	if p.open() {
+		state = "open"
+	}
 	return object{
+		"state": state, "updated_at": p.updated,
 		"number": p.number, "html_url": f.url + "/" + Repo + "/pull/1", "user": githubUser(p.author),
 		"title": PullTitle, "body": nil, "labels": []object{},
 		"head":      object{"ref": p.source, "sha": p.head(), "repo": repo},

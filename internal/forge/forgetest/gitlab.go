@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -28,6 +27,7 @@ func (f *Fake) gitlabRoutes() http.Handler {
 		reply(w, http.StatusOK, f.gitlabPull(p))
 	}))
 	mux.HandleFunc("GET"+project+"/repository/commits/{sha}/merge_requests", f.relatedPulls(f.gitlabPull))
+	mux.HandleFunc("GET"+project+"/merge_requests", f.openPulls(f.gitlabPull))
 	mux.HandleFunc("GET"+mr+"/approvals", f.withPull(gitlabApprovals))
 	mux.HandleFunc("GET"+mr+"/reviewers", f.withPull(gitlabReviewers))
 	mux.HandleFunc("GET"+mr+"/versions", f.withPull(gitlabVersions))
@@ -39,13 +39,6 @@ func (f *Fake) gitlabRoutes() http.Handler {
 	mux.HandleFunc("GET"+project+"/members", f.gitlabProjectMembers)
 	mux.HandleFunc("GET /api/v4/user", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, gitlabUser(f.account(Bot)))
-	})
-	mux.HandleFunc("GET /api/v4/users", func(w http.ResponseWriter, r *http.Request) {
-		var found []object
-		if a := f.accounts[strings.ToLower(r.URL.Query().Get("username"))]; a != nil {
-			found = append(found, gitlabUser(a))
-		}
-		replyPage(w, r, "page", found)
 	})
 	const hidden = "404 Group Not Found"
 	mux.HandleFunc("GET /api/v4/groups/"+Org+"/subgroups", needsFullToken(http.StatusNotFound, hidden, f.listTeams("path")))
@@ -86,9 +79,11 @@ func (f *Fake) gitlabPull(p *pull) object {
 	state := "opened"
 	if p.mergeCommit != "" {
 		state = "merged"
+	} else if p.closed {
+		state = "closed"
 	}
 	return object{
-		"id": 1000 + p.number, "iid": p.number, "state": state, "web_url": f.url + "/" + Repo + "/-/merge_requests/1",
+		"id": 1000 + p.number, "iid": p.number, "state": state, "updated_at": p.updated, "web_url": f.url + "/" + Repo + "/-/merge_requests/1",
 		"author": gitlabUser(p.author), "title": PullTitle, "description": nil, "labels": []string{},
 		"source_project_id": 1, "target_project_id": 1, "source_branch": p.source, "target_branch": p.target, "sha": p.head(),
 		"merged_at": orNull(p.mergedAt), "merge_commit_sha": orNull(p.mergeCommit), "squash_commit_sha": nil,
@@ -158,10 +153,13 @@ func (f *Fake) gitlabEvents(w http.ResponseWriter, r *http.Request) {
 }
 
 func (f *Fake) gitlabStatus(w http.ResponseWriter, r *http.Request) {
-	var status struct{ State, Name, Description string }
+	var status struct{ State, Name, Description, Ref string }
 	err := json.NewDecoder(r.Body).Decode(&status)
 	state := map[string]string{"running": "pending", "success": "success", "failed": "failure"}[status.State]
+	onBranch := slices.ContainsFunc(f.pushes, func(p push) bool { return p.after == r.PathValue("sha") && f.tips[p.branch] != "" })
 	switch {
+	case !onBranch && status.Ref == "":
+		refuse(w, http.StatusNotFound, "404 References for commit Not Found")
 	case err != nil || state == "" || utf8.RuneCountInString(status.Description) > 255:
 		refuse(w, http.StatusBadRequest, "400 Bad request")
 	case state == "pending" && f.statuses[r.PathValue("sha")][status.Name] == state:

@@ -115,6 +115,19 @@ func (f *Fake) relatedPulls(describe func(*pull) object) http.HandlerFunc {
 	}
 }
 
+// openPulls serves the pull requests that are open.
+func (f *Fake) openPulls(describe func(*pull) object) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var open []object
+		for _, p := range f.pulls {
+			if p.open() {
+				open = append(open, describe(p))
+			}
+		}
+		replyPage(w, r, "page", open)
+	}
+}
+
 // writeComment serves the creation of a comment, and with an id in the route its update.
 func (f *Fake) writeComment(limit int, describe func(*comment) object) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {

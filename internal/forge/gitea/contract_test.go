@@ -29,6 +29,7 @@ func startSite(t *testing.T) *site {
 	for _, login := range []string{"Alice", "Bob", "carol", "dave", "erin", "frank", forgetest.Bot} {
 		s.users[login] = s.AddUser(t, login)
 	}
+	s.users[forgetest.Bot] = s.WithScopes(t, s.users[forgetest.Bot], harness.GiteaGateScopes(t)...)
 	return s
 }
 
@@ -121,6 +122,10 @@ func (w *world) Review(login string, number int, verdict forgetest.Verdict) {
 
 func (w *world) Retarget(number int, target string) {
 	w.repo.Call(w.t, w.Admin, http.MethodPatch, fmt.Sprint("/pulls/", number), harness.Fields{"base": target}, nil)
+}
+
+func (w *world) Close(number int) {
+	w.repo.Call(w.t, w.Admin, http.MethodPatch, fmt.Sprint("/pulls/", number), harness.Fields{"state": "closed"}, nil)
 }
 
 func (w *world) Merge(number int) string {

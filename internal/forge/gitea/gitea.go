@@ -9,7 +9,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"iter"
 	"net/http"
 	"strings"
 
@@ -22,14 +21,15 @@ const (
 	writeRepo   = "the scope write:repository and write access to the repository"
 	readIssues  = "the scope read:issue"
 	writeIssues = "the scope write:issue"
+	readUser    = "the scope read:user"
 )
 
 // Client speaks to one repository.
 type Client struct {
-	config     forge.Config
-	api, teams api
-	repo       string // The repository's path in the API.
-	self       forge.Identity
+	config          forge.Config
+	api, teams      api
+	repo            string // The repository's path in the API.
+	self, teamsSelf forge.Identity
 }
 
 // New returns a client for a normalised configuration.
@@ -70,32 +70,6 @@ func (a api) send(ctx context.Context, method, path string, fields map[string]st
 		return fmt.Errorf("the reply from %s is not what Gitea's API gives: %w", req.URL.Path, err)
 	}
 	return nil
-}
-
-// pages reads a list up to its first empty page. A short page proves nothing,
-// since the server caps the page size without saying so.
-//
-// Reviews and timelines must not be read this way: Gitea hides entries after
-// paging, so one of their pages can be empty in the middle. Asked without a
-// page, they come whole.
-func pages[T any](ctx context.Context, a api, path string) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		for page := 1; ; page++ {
-			var items []T
-			if err := a.get(ctx, fmt.Sprintf("%s?limit=50&page=%d", path, page), &items); err != nil {
-				yield(*new(T), err)
-				return
-			}
-			if len(items) == 0 {
-				return
-			}
-			for _, item := range items {
-				if !yield(item, nil) {
-					return
-				}
-			}
-		}
-	}
 }
 
 type account struct {
@@ -143,13 +117,24 @@ func (c *Client) SetStatus(ctx context.Context, commit string, status forge.Stat
 	return forge.Explain(err, "set the status of "+forge.Short(commit), writeRepo)
 }
 
+func (a api) whoAmI(ctx context.Context) func() (forge.User, error) {
+	return func() (forge.User, error) {
+		var self account
+		err := a.get(ctx, "/user", &self)
+		return self.user(), err
+	}
+}
+
 // Self implements [forge.Client].
 func (c *Client) Self(ctx context.Context) (forge.User, error) {
-	return c.self.Get(func() (forge.User, error) {
-		var self account
-		err := c.api.get(ctx, "/user", &self)
-		return self.user(), err
-	})
+	return c.self.Get(c.api.whoAmI(ctx))
+}
+
+// OwnAccounts implements [forge.Client].
+func (c *Client) OwnAccounts(ctx context.Context) ([]forge.User, error) {
+	return forge.OwnAccounts(c.config, readUser,
+		func() (forge.User, error) { return c.self.Require(c.api.whoAmI(ctx)) },
+		func() (forge.User, error) { return c.teamsSelf.Require(c.teams.whoAmI(ctx)) })
 }
 
 type comment struct {

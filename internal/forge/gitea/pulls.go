@@ -1,12 +1,9 @@
 package gitea
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/forge"
@@ -26,6 +23,8 @@ type pullRequest struct {
 			FullName string `json:"full_name"`
 		}
 	}
+	State       string
+	Updated     time.Time `json:"updated_at"`
 	Merged      bool
 	MergedAt    time.Time `json:"merged_at"`
 	MergeCommit string    `json:"merge_commit_sha"`
@@ -41,10 +40,18 @@ func (c *Client) Pull(ctx context.Context, number int) (forge.Pull, error) {
 	return c.pull(ctx, pr)
 }
 
-func (c *Client) pull(ctx context.Context, pr pullRequest) (forge.Pull, error) {
+// OpenPulls implements [forge.Client].
+func (c *Client) OpenPulls(ctx context.Context) ([]forge.Pull, error) {
+	listed := pages[pullRequest](ctx, c.api, c.repo+"/pulls?state=open&sort=oldest")
+	pulls, err := forge.Collect(listed, func(pr pullRequest) (forge.Pull, bool) { return pr.asOpen(), true })
+	return pulls, forge.Explain(err, "list the open pull requests of "+c.config.Repo, readRepo)
+}
+
+// asOpen converts all but what a merge adds.
+func (pr pullRequest) asOpen() forge.Pull {
 	p := forge.Pull{
 		Number: pr.Number, URL: pr.HTMLURL, Author: pr.User.user(), Head: pr.Head.SHA, Target: pr.Base.Label,
-		Title: pr.Title, Body: pr.Body,
+		Closed: pr.State == "closed", Updated: pr.Updated, Title: pr.Title, Body: pr.Body,
 	}
 	if source := pr.Head.Repo.FullName; source != "" {
 		p.Source.Name = pr.Head.Label
@@ -55,6 +62,11 @@ func (c *Client) pull(ctx context.Context, pr pullRequest) (forge.Pull, error) {
 	for _, label := range pr.Labels {
 		p.Labels = append(p.Labels, label.Name)
 	}
+	return p
+}
+
+func (c *Client) pull(ctx context.Context, pr pullRequest) (forge.Pull, error) {
+	p := pr.asOpen()
 	if !pr.Merged {
 		return p, nil
 	}
@@ -89,64 +101,4 @@ func (c *Client) MergedPulls(ctx context.Context, commit string) ([]forge.Pull, 
 		return nil, err
 	}
 	return []forge.Pull{p}, nil
-}
-
-type review struct {
-	ID        int64
-	User      account
-	State     string
-	Dismissed bool
-	CommitID  string    `json:"commit_id"`
-	Submitted time.Time `json:"submitted_at"`
-}
-
-// Reviews implements [forge.Client]. It does not use the stale and official
-// flags: they lag, and stay set through a change of target or of team.
-func (c *Client) Reviews(ctx context.Context, pull forge.Pull) ([]forge.Review, error) {
-	var listed []review
-	if err := c.api.get(ctx, fmt.Sprintf("%s/pulls/%d/reviews", c.repo, pull.Number), &listed); err != nil {
-		return nil, forge.Explain(err, "list the reviews", readRepo)
-	}
-	listed = slices.DeleteFunc(listed, func(r review) bool { return r.State != "APPROVED" && r.State != "REQUEST_CHANGES" })
-	if len(listed) == 0 {
-		return nil, nil
-	}
-	submitted, lastRetarget, err := c.timeline(ctx, pull.Number)
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(listed, func(a, b review) int {
-		return cmp.Or(cmp.Compare(submitted[a.ID], submitted[b.ID]), cmp.Compare(a.ID, b.ID))
-	})
-	reviews := make([]forge.Review, len(listed))
-	for i, r := range listed {
-		reviews[i] = forge.Review{
-			By: r.User.user(), Approved: r.State == "APPROVED", Dismissed: r.Dismissed,
-			At: r.Submitted, Commit: strings.ToLower(r.CommitID), Retargeted: submitted[r.ID] < lastRetarget,
-		}
-	}
-	return reviews, nil
-}
-
-// timeline returns the ids of the events that submitted each review and that
-// last changed the target. Ids order what times in whole seconds cannot.
-func (c *Client) timeline(ctx context.Context, number int) (submitted map[int64]int64, lastRetarget int64, err error) {
-	var events []struct {
-		ID       int64
-		Type     string
-		ReviewID int64 `json:"review_id"`
-	}
-	if err := c.api.get(ctx, fmt.Sprintf("%s/issues/%d/timeline", c.repo, number), &events); err != nil {
-		return nil, 0, forge.Explain(err, "read the pull request's timeline", readIssues)
-	}
-	submitted = map[int64]int64{}
-	for _, event := range events {
-		switch event.Type {
-		case "review":
-			submitted[event.ReviewID] = event.ID
-		case "change_target_branch":
-			lastRetarget = max(lastRetarget, event.ID)
-		}
-	}
-	return submitted, lastRetarget, nil
 }

@@ -28,11 +28,20 @@ var comparedFrom = regexp.MustCompile(`/compare/([0-9a-f]{40,64})\.\.\.[0-9a-f]+
 // pull request's timeline credits early commits to whoever opened it and
 // forgets earlier pushes at a force push.
 func (c *Client) Pushes(ctx context.Context, branch forge.Branch) iter.Seq2[forge.Push, error] {
+	return c.pushes(ctx, branch, forge.Bounded)
+}
+
+// RecentPushes implements [forge.Client].
+func (c *Client) RecentPushes(ctx context.Context, branch forge.Branch) iter.Seq2[forge.Push, error] {
+	return c.pushes(ctx, branch, forge.Newest)
+}
+
+func (c *Client) pushes(ctx context.Context, branch forge.Branch, limit forge.Limit[activity]) iter.Seq2[forge.Push, error] {
 	repo, permission := c.repo, readRepo
 	if branch.Repo != "" {
 		repo, permission = "/repos/"+forge.EscapePath(branch.Repo), "read access to the fork "+branch.Repo
 	}
-	feed := newestFirst(forge.Bounded(pages[activity](ctx, c.api, repo+"/activities/feeds")))
+	feed := newestFirst(limit(pages[activity](ctx, c.api, repo+"/activities/feeds")))
 	reached := ""
 	return forge.ConvertPushes(branch, feed, permission, func(a activity) (forge.Push, bool) {
 		if a.Op != "commit_repo" || a.Ref != "refs/heads/"+branch.Name && a.Ref != branch.Name {

@@ -33,9 +33,7 @@ func (c *Client) Teams(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-// Members implements [forge.Client]. It leaves out the client's own account:
-// that may have joined a team only to be able to read it, and whoever can use
-// the token must not gain the team's authority.
+// Members implements [forge.Client].
 func (c *Client) Members(ctx context.Context, name string) ([]forge.User, error) {
 	path, err := c.config.TeamPath(name)
 	if err != nil {
@@ -50,11 +48,7 @@ func (c *Client) Members(ctx context.Context, name string) ([]forge.User, error)
 	if at < 0 { // Whoever may list the teams sees them all.
 		return nil, fmt.Errorf("%w: %s", forge.ErrNoTeam, path)
 	}
-	self, err := c.Self(ctx)
-	if err != nil {
-		return nil, err
-	}
 	listed := pages[account](ctx, c.teams, fmt.Sprintf("/teams/%d/members", teams[at].ID))
-	members, err := forge.Collect(listed, func(a account) (forge.User, bool) { return a.user(), !a.user().Is(self) })
+	members, err := forge.Collect(listed, func(a account) (forge.User, bool) { return a.user(), true })
 	return members, forge.Explain(err, "list the members of "+path, readTeams)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -27,10 +28,10 @@ const pageSize = 100
 
 // Client speaks to one repository.
 type Client struct {
-	config      forge.Config
-	api, teams  *gh.Client
-	owner, repo string
-	self        forge.Identity
+	config          forge.Config
+	api, teams      *gh.Client
+	owner, repo     string
+	self, teamsSelf forge.Identity
 }
 
 // New returns a client for a normalised configuration.
@@ -87,11 +88,19 @@ func (c *Client) Pull(ctx context.Context, number int) (forge.Pull, error) {
 	return pull(pr), nil
 }
 
+// OpenPulls implements [forge.Client].
+func (c *Client) OpenPulls(ctx context.Context) ([]forge.Pull, error) {
+	options := &gh.PullRequestListOptions{State: "open", Sort: "created", Direction: "asc", ListOptions: *everything()}
+	listed := c.api.PullRequests.ListIter(ctx, c.owner, c.repo, options)
+	pulls, err := forge.Collect(listed, func(pr *gh.PullRequest) (forge.Pull, bool) { return pull(pr), true })
+	return pulls, forge.Explain(err, "list the open pull requests of "+c.config.Repo, readPulls)
+}
+
 func pull(pr *gh.PullRequest) forge.Pull {
 	p := forge.Pull{
 		Number: pr.GetNumber(), URL: pr.GetHTMLURL(), Author: user(pr.User),
 		Head: pr.GetHead().GetSHA(), Target: pr.GetBase().GetRef(),
-		Title: pr.GetTitle(), Body: pr.GetBody(),
+		Closed: pr.GetState() == "closed", Updated: pr.GetUpdatedAt().Time, Title: pr.GetTitle(), Body: pr.GetBody(),
 	}
 	if source := pr.GetHead().GetRepo(); source != nil {
 		p.Source.Name = pr.GetHead().GetRef()
@@ -143,6 +152,15 @@ func (c *Client) Reviews(ctx context.Context, pull forge.Pull) ([]forge.Review, 
 
 // Pushes implements [forge.Client].
 func (c *Client) Pushes(ctx context.Context, branch forge.Branch) iter.Seq2[forge.Push, error] {
+	return c.pushes(ctx, branch, forge.Bounded)
+}
+
+// RecentPushes implements [forge.Client].
+func (c *Client) RecentPushes(ctx context.Context, branch forge.Branch) iter.Seq2[forge.Push, error] {
+	return c.pushes(ctx, branch, forge.Newest)
+}
+
+func (c *Client) pushes(ctx context.Context, branch forge.Branch, limit forge.Limit[*gh.RepositoryActivity]) iter.Seq2[forge.Push, error] {
 	owner, repo, permission := c.owner, c.repo, readContents
 	if branch.Repo != "" {
 		owner, repo, _ = strings.Cut(branch.Repo, "/")
@@ -150,7 +168,7 @@ func (c *Client) Pushes(ctx context.Context, branch forge.Branch) iter.Seq2[forg
 	}
 	options := &gh.ListRepositoryActivityOptions{Ref: "refs/heads/" + branch.Name, Direction: "desc", PerPage: pageSize}
 	activity := c.api.Repositories.ListRepositoryActivitiesIter(ctx, owner, repo, options)
-	return forge.ConvertPushes(branch, activity, permission, func(a *gh.RepositoryActivity) (forge.Push, bool) {
+	return forge.ConvertPushes(branch, limit(activity), permission, func(a *gh.RepositoryActivity) (forge.Push, bool) {
 		return forge.Push{
 			By:     forge.NewUser(a.Actor.GetID(), a.Actor.GetLogin()),
 			Before: forge.CommitID(a.Before), After: forge.CommitID(a.After), At: a.GetTimestamp().Time,
@@ -192,12 +210,30 @@ func (c *Client) SetStatus(ctx context.Context, commit string, status forge.Stat
 	return forge.Explain(err, "set the status of "+forge.Short(commit), writeStatuses)
 }
 
+func whoAmI(ctx context.Context, api *gh.Client) func() (forge.User, error) {
+	return func() (forge.User, error) {
+		self, _, err := api.Users.Get(ctx, "")
+		return user(self), err
+	}
+}
+
 // Self implements [forge.Client].
 func (c *Client) Self(ctx context.Context) (forge.User, error) {
-	return c.self.Get(func() (forge.User, error) {
-		self, _, err := c.api.Users.Get(ctx, "")
-		return user(self), err
-	})
+	return c.self.Get(whoAmI(ctx, c.api))
+}
+
+// OwnAccounts implements [forge.Client]. A person's token may always ask whose
+// it is. So a token that may not belongs to an App, which no team can hold.
+func (c *Client) OwnAccounts(ctx context.Context) ([]forge.User, error) {
+	orApp := func(user forge.User, err error) (forge.User, error) {
+		if forge.IsStatus(err, http.StatusForbidden) {
+			return forge.User{}, nil
+		}
+		return user, err
+	}
+	return forge.OwnAccounts(c.config, readContents,
+		func() (forge.User, error) { return orApp(c.self.Require(whoAmI(ctx, c.api))) },
+		func() (forge.User, error) { return orApp(c.teamsSelf.Require(whoAmI(ctx, c.teams))) })
 }
 
 // Comments implements [forge.Client].

@@ -24,9 +24,9 @@ const (
 
 // Client speaks to one project.
 type Client struct {
-	config     forge.Config
-	api, teams *gl.Client
-	self       forge.Identity
+	config          forge.Config
+	api, teams      *gl.Client
+	self, teamsSelf forge.Identity
 }
 
 // New returns a client for a normalised configuration.
@@ -87,16 +87,7 @@ func (c *Client) Pull(ctx context.Context, number int) (forge.Pull, error) {
 	if err != nil {
 		return forge.Pull{}, forge.Explain(err, fmt.Sprintf("read merge request %d of %s", number, c.config.Repo), readAPI)
 	}
-	p := forge.Pull{
-		Number: int(mr.IID), URL: mr.WebURL, Author: user(mr.Author), Head: mr.SHA, Target: mr.TargetBranch,
-		Title: mr.Title, Body: mr.Description, Labels: mr.Labels,
-	}
-	if mr.SourceProjectID != 0 {
-		p.Source.Name = mr.SourceBranch
-	}
-	if mr.SourceProjectID != mr.TargetProjectID {
-		p.Source.Repo = strconv.FormatInt(mr.SourceProjectID, 10)
-	}
+	p := asOpen(&mr.BasicMergeRequest)
 	// A status can join only a pipeline of this project that ran on the head itself.
 	if pipeline := mr.HeadPipeline; pipeline != nil && pipeline.SHA == mr.SHA && pipeline.ProjectID == mr.TargetProjectID {
 		p.Pipeline = pipeline.ID
@@ -107,6 +98,32 @@ func (c *Client) Pull(ctx context.Context, number int) (forge.Pull, error) {
 		p.MergedAt = *cmp.Or(mr.MergedAt, mr.UpdatedAt, &time.Time{})
 	}
 	return p, nil
+}
+
+// asOpen converts all but the pipeline and what a merge adds.
+func asOpen(mr *gl.BasicMergeRequest) forge.Pull {
+	p := forge.Pull{
+		Number: int(mr.IID), URL: mr.WebURL, Author: user(mr.Author), Head: mr.SHA, Target: mr.TargetBranch,
+		Closed: mr.State == "closed" || mr.State == "merged", Updated: *cmp.Or(mr.UpdatedAt, &time.Time{}),
+		Title: mr.Title, Body: mr.Description, Labels: mr.Labels,
+	}
+	if mr.SourceProjectID != 0 {
+		p.Source.Name = mr.SourceBranch
+	}
+	if mr.SourceProjectID != mr.TargetProjectID {
+		p.Source.Repo = strconv.FormatInt(mr.SourceProjectID, 10)
+	}
+	return p
+}
+
+// OpenPulls implements [forge.Client].
+func (c *Client) OpenPulls(ctx context.Context) ([]forge.Pull, error) {
+	options := &gl.ListProjectMergeRequestsOptions{ListOptions: everything, State: new("opened"), OrderBy: new("created_at"), Sort: new("asc")}
+	listed := gl.Scan2(func(p page) ([]*gl.BasicMergeRequest, *gl.Response, error) {
+		return c.api.MergeRequests.ListProjectMergeRequests(c.config.Repo, options, gl.WithContext(ctx), p)
+	})
+	pulls, err := forge.Collect(listed, func(mr *gl.BasicMergeRequest) (forge.Pull, bool) { return asOpen(mr), true })
+	return pulls, forge.Explain(err, "list the open merge requests of "+c.config.Repo, readAPI)
 }
 
 // MergedPulls implements [forge.Client].
@@ -129,6 +146,15 @@ func (c *Client) MergedPulls(ctx context.Context, commit string) ([]forge.Pull, 
 
 // Pushes implements [forge.Client].
 func (c *Client) Pushes(ctx context.Context, branch forge.Branch) iter.Seq2[forge.Push, error] {
+	return c.pushes(ctx, branch, forge.Bounded)
+}
+
+// RecentPushes implements [forge.Client].
+func (c *Client) RecentPushes(ctx context.Context, branch forge.Branch) iter.Seq2[forge.Push, error] {
+	return c.pushes(ctx, branch, forge.Newest)
+}
+
+func (c *Client) pushes(ctx context.Context, branch forge.Branch, limit forge.Limit[*gl.ProjectEvent]) iter.Seq2[forge.Push, error] {
 	options := &gl.ListProjectVisibleEventsOptions{ListOptions: everything, Action: new(gl.PushedEventType), Sort: new("desc")}
 	events := gl.Scan2(func(p page) ([]*gl.ProjectEvent, *gl.Response, error) {
 		return c.api.Events.ListProjectVisibleEvents(cmp.Or(branch.Repo, c.config.Repo), options, gl.WithContext(ctx), p)
@@ -137,7 +163,7 @@ func (c *Client) Pushes(ctx context.Context, branch forge.Branch) iter.Seq2[forg
 	if branch.Repo != "" {
 		permission = "read access to the fork, project " + branch.Repo
 	}
-	return forge.ConvertPushes(branch, events, permission, func(e *gl.ProjectEvent) (forge.Push, bool) {
+	return forge.ConvertPushes(branch, limit(events), permission, func(e *gl.ProjectEvent) (forge.Push, bool) {
 		at, _ := time.Parse(time.RFC3339, e.CreatedAt) // Without a time, the push is taken to precede the merge.
 		return forge.Push{
 			By:     user(&gl.BasicUser{ID: e.AuthorID, Username: cmp.Or(e.Author.Username, e.AuthorUsername)}),
@@ -164,22 +190,38 @@ func (c *Client) SetStatus(ctx context.Context, commit string, status forge.Stat
 		if status.State == forge.Pending && forge.IsStatus(err, http.StatusBadRequest) {
 			return nil // It is running already, and GitLab refuses a step to the same state.
 		}
+		if forge.IsStatus(err, http.StatusNotFound) && options.Ref == nil && status.Pull != 0 {
+			// GitLab looks for a branch that holds the commit, and the head of a fork is on none.
+			options.Ref = new(c.config.PullRef(status.Pull))
+			continue
+		}
 		// 409 means that another update of the commit's statuses is under way.
-		if !forge.IsStatus(err, http.StatusConflict) || attempt == 4 || forge.Sleep(ctx, time.Duration(attempt)*250*time.Millisecond) != nil {
+		if !forge.IsStatus(err, http.StatusConflict) || attempt >= 4 || forge.Sleep(ctx, time.Duration(attempt)*250*time.Millisecond) != nil {
 			return forge.Explain(err, "set the status of "+forge.Short(commit), writeAPI)
 		}
 	}
 }
 
-// Self implements [forge.Client].
-func (c *Client) Self(ctx context.Context) (forge.User, error) {
-	return c.self.Get(func() (forge.User, error) {
-		self, _, err := c.api.Users.CurrentUser(gl.WithContext(ctx))
+func whoAmI(ctx context.Context, api *gl.Client) func() (forge.User, error) {
+	return func() (forge.User, error) {
+		self, _, err := api.Users.CurrentUser(gl.WithContext(ctx))
 		if err != nil {
 			return forge.User{}, err
 		}
 		return forge.NewUser(self.ID, self.Username), nil
-	})
+	}
+}
+
+// Self implements [forge.Client].
+func (c *Client) Self(ctx context.Context) (forge.User, error) {
+	return c.self.Get(whoAmI(ctx, c.api))
+}
+
+// OwnAccounts implements [forge.Client].
+func (c *Client) OwnAccounts(ctx context.Context) ([]forge.User, error) {
+	return forge.OwnAccounts(c.config, readAPI,
+		func() (forge.User, error) { return c.self.Require(whoAmI(ctx, c.api)) },
+		func() (forge.User, error) { return c.teamsSelf.Require(whoAmI(ctx, c.teams)) })
 }
 
 func (c *Client) notes(ctx context.Context, number int) iter.Seq2[*gl.Note, error] {

@@ -59,9 +59,3 @@ func (c *Client) withRole(ctx context.Context, level gl.AccessLevelValue) ([]for
 func current(state string, expires *gl.ISOTime) bool {
 	return state == "active" && (expires == nil || time.Time(*expires).After(time.Now()))
 }
-
-// IsUser tells a person from a top-level group, which CODEOWNERS writes alike.
-func (c *Client) IsUser(ctx context.Context, name string) (bool, error) {
-	users, _, err := c.api.Users.ListUsers(&gl.ListUsersOptions{Username: &name}, gl.WithContext(ctx))
-	return len(users) > 0, forge.Explain(err, "look up the owner "+name, readAPI)
-}

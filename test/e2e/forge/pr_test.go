@@ -26,10 +26,11 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	gitea := harness.StartGitea(t)
-	w := &world{paula: gitea.AddUser(t, "paula"), pete: gitea.AddUser(t, "pete"), bot: gitea.Admin}
+	w := &world{paula: gitea.AddUser(t, "paula"), pete: gitea.AddUser(t, "pete"), bot: gitea.AddUser(t, "bot")}
+	w.bot = gitea.WithScopes(t, w.bot, harness.GiteaGateScopes(t)...)
 	gitea.AddOrg(t, "acme")
 	gitea.AddTeam(t, "acme", "payments", w.paula)
-	gitea.AddTeam(t, "acme", "platform", w.pete)
+	gitea.AddTeam(t, "acme", "platform", w.pete, w.bot)
 	w.GiteaRepo, w.server = gitea.AddRepo(t, "acme", "fleet"), harness.StartServer(t, harness.Path(t, "rego"), "--anonymous-read")
 	start := w.Clone(t, w.pete)
 	if err := os.CopyFS(start.Dir+"/clusters", os.DirFS(harness.Path(t, "test/gitops/flux/clusters"))); err != nil {
@@ -114,6 +115,11 @@ func TestPullRequestsOnGitea(t *testing.T) {
 	t.Run("narrow", w.aTokenThatCannotReadTeamsDecidesNothing)
 	t.Run("limits", w.aDeploymentWithoutLimitsIsReportedOnItsLine)
 	t.Run("member", w.aMemberNeedsNoApprovalUntilAnotherPushes)
+	t.Run("borrowed", w.aPassCannotBeBorrowed)
+	t.Run("own", w.theGatesOwnAccountCannotApprove)
+	t.Run("paged", w.aChangeOfTargetIsSeenOnAnyPage)
+	t.Run("hidden", w.aHiddenPusherLeavesAnApprovalUndecided)
+	t.Run("update", w.anApprovalSurvivesAnUpdateFromTheTarget)
 	t.Run("landed", w.whatLandedIsCheckedAgain)
 }
 
@@ -149,7 +155,7 @@ func (w *world) onlyPlatformRaisesAQuota(t *testing.T) {
 }
 
 func (w *world) aTokenThatCannotReadTeamsDecidesNothing(t *testing.T) {
-	narrow := "REMIT_FORGE_TOKEN=" + w.Gitea.WithScopes(t, w.bot, "write:repository", "write:issue").Token
+	narrow := "REMIT_FORGE_TOKEN=" + w.Gitea.WithScopes(t, w.bot, "write:repository", "write:issue", "read:user").Token
 	c := w.propose(t, w.paula, overlay, "24Gi", "64Gi")
 	c.Review(t, w.pete, c.number, "APPROVED")
 	wantWords(t, w.remit(t, c.number).With(narrow).Expect(t, 2).Stdout, "the members of the team platform", "read:organization")

@@ -1,0 +1,24 @@
+package gitrepo
+
+import (
+	"context"
+	"fmt"
+	"strings"
+)
+
+// Ref is a full name, such as refs/heads/main, and the object that it points at.
+type Ref struct{ Name, ID string }
+
+// RemoteRefs lists a remote's refs that match a pattern, in which * also matches a slash.
+func (r *Repo) RemoteRefs(ctx context.Context, remote Remote, patterns ...string) ([]Ref, error) {
+	out, err := (&Repo{dir: r.dir, remote: remote}).Run(ctx, append([]string{"ls-remote", "--refs", "--", remote.URL}, patterns...)...)
+	if err != nil {
+		return nil, fmt.Errorf("list the refs of %s: %w", remote, err)
+	}
+	var refs []Ref
+	for line := range strings.Lines(string(out)) {
+		id, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
+		refs = append(refs, Ref{Name: name, ID: id})
+	}
+	return refs, nil
+}
