@@ -23,13 +23,14 @@ func (b *Bundle) Decide(ctx context.Context, in ForgeInput, now time.Time) Verdi
 	}
 	delete(d.fields, "unknown")
 	d.objects, _ = d.fields["objects"].([]any)
-	for _, key := range []string{"pr", "changes", "claimed"} {
+	for _, key := range []string{"pr", "changes", "claimed", "unknown_sources"} {
 		d.fields[key] = withoutNulls(key, d.fields[key])
 	}
 	var verdict Verdict
 	for _, r := range b.rules {
 		d.decide(ctx, r, &verdict)
 	}
+	d.vouch(&verdict)
 	var objects []Object
 	for _, change := range in.Objects {
 		objects = append(objects, change.Before, change.After)

@@ -96,11 +96,20 @@ func approversOf(r *rule, s share) (teams []string) {
 	return teams
 }
 
-// approvedBy reports whether a member of one of the teams approved or, with no teams, anyone.
-func (pr *PullRequest) approvedBy(teams []string) bool {
-	return slices.ContainsFunc(pr.Approvals, func(login string) bool {
-		return len(teams) == 0 || slices.ContainsFunc(teams, func(team string) bool { return slices.Contains(pr.Teams[team], login) })
+// approvers returns those who approved and are in one of the teams or, with no teams, all who approved.
+func (pr *PullRequest) approvers(teams []string) []string {
+	return slices.DeleteFunc(slices.Clone(pr.Approvals), func(login string) bool {
+		return len(teams) > 0 && !slices.ContainsFunc(teams, func(team string) bool { return slices.Contains(pr.Teams[team], login) })
 	})
+}
+
+// approvalFacts lists what must be known to tell whether one of the teams approved.
+func approvalFacts(teams []string) []Fact {
+	facts := []Fact{FactApprovals}
+	for _, team := range teams {
+		facts = append(facts, TeamFact(team))
+	}
+	return facts
 }
 
 // evaluation is what one run of a rule found, and the unknown facts that it looked at.
@@ -139,11 +148,8 @@ func (d *decision) evaluate(ctx context.Context, r *rule, s share, call engine.C
 }
 
 func (d *decision) demandApproval(e *evaluation, values []unresolvedValue, teams []string) {
-	e.needs = append(e.needs, FactApprovals)
-	for _, team := range teams {
-		e.needs = append(e.needs, TeamFact(team))
-	}
-	if d.in.PR.approvedBy(teams) {
+	e.needs = append(e.needs, approvalFacts(teams)...)
+	if len(d.in.PR.approvers(teams)) > 0 {
 		return
 	}
 	for _, value := range values {

@@ -8,7 +8,9 @@ type ForgeInput struct {
 	Objects []ObjectChange `json:"objects"`
 	// Namespaces describes those that hold or held a changed object, by cluster and then by name.
 	Namespaces map[string]map[string]Namespace `json:"namespaces,omitempty"`
-	Claimed    Claimed                         `json:"claimed"`
+	// UnknownSources lists what the change does to objects that could not be rendered or judged.
+	UnknownSources []UnknownSource `json:"unknown_sources,omitempty"`
+	Claimed        Claimed         `json:"claimed"`
 	// Unknown lists what PR should say and does not. Rules do not see it: one
 	// that looks at such a fact is reported in [Verdict.Unchecked].
 	Unknown []Fact `json:"unknown,omitempty"`
@@ -33,6 +35,9 @@ type Change struct {
 	Owners []string `json:"owners"`
 	// OwnerGroups says how many of which owners must approve.
 	OwnerGroups []OwnerGroup `json:"owner_groups,omitempty"`
+	// Coverage is "judged" if the file goes into rendered objects, "unknown" if it
+	// goes into something that could not be rendered, and "unused" if nothing reads it.
+	Coverage string `json:"coverage,omitempty"`
 }
 
 // OwnerGroup is a set of owners who answer for a path together. A rename has
@@ -68,6 +73,41 @@ type ObjectChange struct {
 	OwnerGroups []OwnerGroup `json:"owner_groups,omitempty"`
 	// Unresolved lists the paths in After that were changed to a value which is not in the repository.
 	Unresolved [][]string `json:"unresolved,omitempty"`
+	// Removal says what becomes of an object whose After is nil. It is also set, to
+	// [RemovalPruned], for one that is deleted and made anew because its unit was renamed.
+	Removal Removal `json:"removal,omitempty"`
+}
+
+// Removal is what a reconciler does with a live object that has left the repository.
+type Removal string
+
+// An object is unmanaged if no unit in the repository applies it, so that nothing says whether
+// it is pruned. Its removal is unknown if a source that was not rendered may still hold it.
+const (
+	RemovalPruned     Removal = "pruned"
+	RemovalLeftBehind Removal = "left-behind"
+	RemovalUnmanaged  Removal = "unmanaged"
+	RemovalUnknown    Removal = "unknown"
+)
+
+// UnknownSource is a change whose effect could not be worked out, such as new values for a chart that was not fetched.
+type UnknownSource struct {
+	// Source is the name by which remit.yaml can accept it unseen.
+	Source string `json:"source"`
+	// Status is "added", "modified" or "deleted".
+	Status string `json:"status"`
+	// What says what was not checked, and Hint how it could be.
+	What string `json:"what"`
+	Hint string `json:"hint,omitempty"`
+	// Object is the unit that asks for the source, or the object that Rule could not judge.
+	Object ObjectRef `json:"object,omitzero"`
+	// Rule is set if a cluster rule depends on something unknown.
+	Rule    string `json:"rule,omitempty"`
+	Cluster string `json:"cluster"`
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	// Hides lists the objects that were rendered before the change, and are now out of sight.
+	Hides []ObjectRef `json:"hides,omitempty"`
 }
 
 // Claimed is what the author typed. It proves nothing.

@@ -125,21 +125,28 @@ func (b *Bundle) judge(ctx context.Context, r *rule, v *view, verdict *Verdict) 
 			note = fmt.Sprintf(" (Namespace %s was not given, so the Constraint's namespaceSelector is taken to match)", v.Ref.Namespace)
 		}
 	}
-	var findings []Finding
+	var findings, fromAbsence []Finding
 	if len(unknownToMatch) == 0 {
-		violations, err := b.engine.Eval(ctx, engine.Call{
+		call := engine.Call{
 			Query: r.query, Input: v.inputFor(r), Parameters: s.parameters, Inventory: v.Inventory.engine(),
 			Budget: v.RuleBudget, NoCache: v.NoCache, Tracer: b.tracer,
-		})
+		}
+		violations, err := b.engine.Eval(ctx, call)
 		findings = base.each(violations, err, v.prefix, note)
+		if v.InventoryIncomplete && len(violations) > 0 && r.query.Data.Child("inventory") != nil {
+			// A finding that goes away with the inventory rests on an object that is there.
+			call.Inventory = nil
+			violations, _ = b.engine.Eval(ctx, call)
+			fromAbsence = base.each(violations, nil, v.prefix, note)
+		}
 	}
 	if unknown = append(unknownToMatch, unknown...); len(findings)+len(unknown) > 0 {
-		v.record(r, base, findings, unknown, verdict)
+		v.record(r, base, findings, fromAbsence, unknown, verdict)
 	}
 }
 
-// record files a rule's findings under the right heading.
-func (v *view) record(r *rule, base Finding, findings []Finding, unknown [][]string, verdict *Verdict) {
+// record files a rule's findings under the right heading. Those in fromAbsence may be due to an object that the inventory lacks.
+func (v *view) record(r *rule, base Finding, findings, fromAbsence []Finding, unknown [][]string, verdict *Verdict) {
 	refs := []ObjectRef{v.Ref}
 	for _, owner := range v.Owners {
 		refs = append(refs, owner.Ref())
@@ -151,6 +158,9 @@ func (v *view) record(r *rule, base Finding, findings []Finding, unknown [][]str
 		case len(unknown) > 0 && f.mayStemFrom(unknown, v.prefix):
 		case exempt:
 			verdict.Exempted = append(verdict.Exempted, f)
+		case slices.ContainsFunc(fromAbsence, func(other Finding) bool { return compareFindings(f, other) == 0 }):
+			f.Message = "the rule looks for other objects, which may be in a source that was not rendered; without them it says: " + f.Message
+			verdict.Unchecked = append(verdict.Unchecked, f)
 		default:
 			verdict.Findings = append(verdict.Findings, f)
 		}

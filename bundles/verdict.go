@@ -65,6 +65,9 @@ type Review struct {
 	// Unknown lists the paths in Object whose real value is not known, such as
 	// an unresolved variable. A rule that reads one is reported as unchecked.
 	Unknown [][]string
+	// InventoryIncomplete says that Inventory may lack objects that bear on this one. A finding
+	// that a rule would also give with no inventory at all is then reported as unchecked.
+	InventoryIncomplete bool
 	// RuleBudget bounds each rule's running time. Zero means five seconds.
 	RuleBudget time.Duration
 	// NoCache evaluates every rule afresh. It changes speed, never a verdict.
@@ -78,6 +81,9 @@ type Verdict struct {
 	Exempted []Finding
 	// Unchecked has an entry for each rule that could not be decided, with the reason as its Message.
 	Unchecked []Finding
+	// Trusted holds the changes to unknown sources that an approval or the policy let through.
+	// Approvers names who approved one, and Exemption has the reason for one that the policy accepts.
+	Trusted []Finding
 }
 
 // Allowed reports whether the change may go ahead: it is neither denied nor undecided.
@@ -120,6 +126,8 @@ type Finding struct {
 	Line    int
 	// Approvers names the teams and people whose approval would lift the finding.
 	Approvers []string
+	// Source is the name of the unknown source that an [UnknownChange] is about.
+	Source string
 	// Needs lists, in [Verdict.Unchecked], the unknown facts that the rule looked at.
 	// Message is then what the rule said without them, and may be empty.
 	Needs []Fact

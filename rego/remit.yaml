@@ -8,6 +8,18 @@
 #  - name: production
 #    labels: {tier: production}
 
+render:
+  # What cannot be rendered fails `remit check`, instead of passing with a warning.
+  strict: true
+#  chartRepositories: [https://charts.example.com] # Charts are fetched from here, and judged.
+
+## A pull request that changes something which cannot be rendered needs an approval.
+#unknown:
+#  team: platform # The team of protected-paths, unless set.
+#  accept:
+#    - source: https://charts.example.com/vendor-agent
+#      reason: The vendor's chart is reviewed once a quarter.
+
 rules:
   namespace-network-policy:
     scope:

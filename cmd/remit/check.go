@@ -63,7 +63,7 @@ func printResult(cmd *cobra.Command, result *report.Result, format string) error
 			cmd.PrintErrln("note:", report.OneLine(note))
 		}
 	}
-	if format != report.Text || result.Checked > 0 || len(result.Unchecked) > 0 {
+	if format != report.Text || result.Checked > 0 || len(result.Unchecked)+len(result.Trusted) > 0 {
 		if err := result.Write(cmd.OutOrStdout(), format); err != nil {
 			return err
 		}

@@ -69,7 +69,8 @@ that the forge would not give.`,
 	flags.StringVar(&f.qualityFile, "code-quality", "", "also write GitLab's Code Quality report to this `file`")
 	flags.DurationVar(&f.timeout, "timeout", 10*time.Minute, "give up after this `long`")
 	flags.DurationVar(&f.gate.Patience, "forge-lag", 20*time.Second, "how `long` to wait for the forge to record a push")
-	addFetchFlags(cmd, &f.gate.Strict, &f.gate.CacheDir)
+	addFetchFlags(cmd, new(bool), &f.gate.CacheDir)
+	cmd.Flags().Lookup("strict").Usage = "has no effect: a change to what cannot be rendered always needs an approval"
 	choiceFlag(cmd, &f.format, "format", "output format", report.Text, report.JSON, report.SARIF, report.JUnit, report.GitHub, report.GitLab)
 	return cmd
 }

@@ -65,7 +65,7 @@ A policy is optional. Without one, no remote chart or base is fetched.`,
 			if err := in.Write(cmd.OutOrStdout(), format); err != nil {
 				return err
 			}
-			left := &report.Result{Unchecked: in.Unchecked, Faults: in.Faults, Notes: in.Notes}
+			left := &report.Result{Unchecked: in.Unchecked, Trusted: in.Trusted, Faults: in.Faults, Notes: in.Notes}
 			left.WriteOmissions(cmd.ErrOrStderr())
 			report.WriteFaults(cmd.ErrOrStderr(), in.Faults)
 			if left.Undecided() {

@@ -48,7 +48,7 @@ func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Opt
 		return nil, err
 	}
 	result.Skipped, result.Faults, result.Notes = in.Skipped, in.Faults, in.Notes
-	result.Unchecked = append(result.Unchecked, in.Unchecked...)
+	result.Unchecked, result.Trusted, result.Coverage = append(result.Unchecked, in.Unchecked...), in.Trusted, in.Coverage
 	if len(bundle.Rules()) == 0 {
 		result.Notes = append(result.Notes, "the policy has no cluster rule, so nothing can be refused")
 	}

@@ -19,10 +19,11 @@ import (
 type Input struct {
 	// Sets holds the objects of each cluster.
 	Sets []*render.Cluster
-	// Unchecked and Faults are as in a [report.Result].
-	Unchecked []report.Finding
-	Faults    []diag.Fault
-	Skipped   int
+	// Unchecked, Trusted, Coverage and Faults are as in a [report.Result].
+	Unchecked, Trusted []report.Finding
+	Coverage           report.Coverage
+	Faults             []diag.Fault
+	Skipped            int
 	// Notes are for a person to read. They decide nothing.
 	Notes []string
 }
@@ -47,19 +48,26 @@ func Load(ctx context.Context, settings bundles.Settings, paths []string, opts O
 		return nil, err
 	}
 	for _, result := range results {
-		in.addRendered(result, opts.Strict || settings.Render.Strict)
+		in.addRendered(result, settings, opts.Strict || settings.Render.Strict)
 	}
 	in.add(&render.Cluster{Objects: rendered.Plain(read.Items)})
 	in.narrow(opts.Cluster)
 	return in, in.defaultNamespace(opts.Namespace)
 }
 
-func (in *Input) addRendered(result *render.Folders, strict bool) {
+func (in *Input) addRendered(result *render.Folders, settings bundles.Settings, strict bool) {
 	paths := decide.Paths(result.Path)
 	for _, cluster := range result.Clusters {
 		in.add(paths.Cluster(cluster))
 	}
-	in.Unchecked = append(in.Unchecked, paths.Gaps(result.Gaps, strict)...)
+	unchecked, trusted := paths.Gaps(result.Gaps, settings, strict)
+	in.Unchecked, in.Trusted = append(in.Unchecked, unchecked...), append(in.Trusted, trusted...)
+	complete, sources := result.Coverage()
+	in.Coverage.Rendered += complete
+	in.Coverage.Sources += sources
+	for _, fault := range paths.Faults(result.Unreadable) {
+		in.Notes = append(in.Notes, report.Unapplied(fault))
+	}
 	in.Faults = append(in.Faults, paths.Faults(result.Failures)...)
 	in.Skipped += result.Skipped
 	if result.Assumed != "" {
@@ -79,6 +87,7 @@ func (in *Input) add(set *render.Cluster) {
 		in.Sets = append(in.Sets, set)
 	default:
 		in.Sets[i].Objects, in.Sets[i].Context = append(in.Sets[i].Objects, set.Objects...), slices.Concat(in.Sets[i].Context, set.Context)
+		in.Sets[i].Incomplete = slices.Concat(in.Sets[i].Incomplete, set.Incomplete)
 	}
 }
 

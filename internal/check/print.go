@@ -71,8 +71,8 @@ func (in *Input) Summary() string {
 	if len(in.Sets) > 1 {
 		line += " for " + report.Count(len(in.Sets), "cluster")
 	}
-	if len(in.Unchecked) > 0 {
-		line += fmt.Sprintf(": %d not followed", len(in.Unchecked))
+	if left := len(in.Unchecked) + len(in.Trusted); left > 0 {
+		line += fmt.Sprintf(": %d not followed", left)
 	}
 	return line + "."
 }

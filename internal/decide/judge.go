@@ -16,10 +16,13 @@ import (
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/redact"
+	"github.com/remit/remit/internal/render/rendered"
 )
 
 // Options are what a verdict depends on beside the bundle and the object.
 type Options struct {
+	// Incomplete says where Inventory may lack objects.
+	Incomplete rendered.Incomplete
 	Inventory  *bundles.Inventory
 	Cluster    string
 	RuleBudget time.Duration
@@ -78,6 +81,13 @@ func (j *Judge) Policy() api.ActivePolicy {
 func (j *Judge) ask(ctx context.Context, review bundles.Review) Verdict {
 	review.Inventory, review.Cluster, review.RuleBudget = j.options.Inventory, j.options.Cluster, j.options.RuleBudget
 	review.Object, review.OldObject = redact.WithoutCopy(review.Object), redact.WithoutCopy(review.OldObject)
+	if len(j.options.Incomplete) > 0 {
+		ref := subject(review).Ref()
+		if ref.Kind == "Namespace" {
+			ref.Namespace = ref.Name
+		}
+		review.InventoryIncomplete = j.options.Incomplete.Covers(ref.Namespace)
+	}
 	v := j.Bundle.Review(ctx, review)
 	return Verdict{Findings: identify(review.Object, v.Findings), Exempted: identify(review.Object, v.Exempted), Unchecked: identify(review.Object, v.Unchecked)}
 }

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/report"
@@ -33,18 +34,21 @@ func (p Paths) Cluster(cluster *rendered.Cluster) *rendered.Cluster {
 	return &printed
 }
 
-// Gaps words what the renderer did not follow. If strict, each leaves the result undecided.
-func (p Paths) Gaps(gaps []rendered.Gap, strict bool) (unchecked []report.Finding) {
-	level := diag.Warning
-	if strict {
-		level = diag.Error
-	}
+// Gaps words what the renderer did not follow. If strict, each that the policy does not accept leaves the result undecided.
+func (p Paths) Gaps(gaps []rendered.Gap, settings bundles.Settings, strict bool) (unchecked, trusted []report.Finding) {
 	for _, gap := range gaps {
-		unchecked = append(unchecked, report.Finding{
-			Level: level, Position: p.Position(gap.Position), Object: report.Object(gap.Unit), Message: gap.What, Fix: gap.Hint,
-		})
+		f := report.Finding{Level: diag.Warning, Position: p.Position(gap.Position), Object: report.Object(gap.Unit), Message: gap.What, Source: gap.Source}
+		if reason, accepted := settings.Unknown.Accepts(gap.Source); accepted {
+			f.Exemption = &report.Exemption{Reason: reason}
+			trusted = append(trusted, f)
+			continue
+		}
+		if f.Fix = gap.Hint; strict {
+			f.Level = diag.Error
+		}
+		unchecked = append(unchecked, f)
 	}
-	return unchecked
+	return unchecked, trusted
 }
 
 // Faults words what the renderer could not read or build.

@@ -25,7 +25,7 @@ type Preview struct {
 
 // NewPreview takes the cluster's objects as its inventory. Exemptions are those that hold at now.
 func NewPreview(bundle *bundles.Bundle, cluster *rendered.Cluster, now time.Time) *Preview {
-	p := &Preview{judge: New(bundle, Options{Inventory: bundles.NewInventory(), Cluster: cluster.Declared}), now: now, namespaces: map[string]bool{}}
+	p := &Preview{judge: New(bundle, Options{Inventory: bundles.NewInventory(), Cluster: cluster.Declared, Incomplete: cluster.Incomplete}), now: now, namespaces: map[string]bool{}}
 	// The evaluator keeps its own copy of each object, so only the kinds that can be read go in.
 	// Selectors need the labels of a Namespace even if no rule reads it.
 	wanted, everything := map[string]bool{"Namespace": true}, false

@@ -83,11 +83,16 @@ func (g *Gate) readChange(ctx context.Context, s span, pull forge.Pull, f *Facts
 	}
 	opts.Previous, opts.Proposed = before, true
 	after, err := render.Commit(ctx, g.Repo.Dir(), s.after, opts)
-	if err == nil {
-		f.addObjects(before, after, g.Strict || settings.Render.Strict)
-		f.addObjectOwners(owners, before)
+	if err != nil {
+		return err
 	}
-	return err
+	var changed []string
+	for _, change := range f.Changes {
+		changed = append(changed, change.Path, cmp.Or(change.OldPath, change.Path))
+	}
+	f.addObjects(render.Compare(before, after, changed))
+	f.addObjectOwners(owners, before)
+	return f.addUnjudged(ctx, g.Policy.Cluster)
 }
 
 func (g *Gate) readFiles(ctx context.Context, s span, owners *codeowners.File, f *Facts) error {

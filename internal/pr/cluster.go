@@ -2,6 +2,7 @@ package pr
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/remit/remit/bundles"
@@ -19,13 +20,15 @@ type clusterChange struct {
 }
 
 // judgeClusters adds the findings that the change introduces, and counts those that were there before.
-func judgeClusters(ctx context.Context, bundle *bundles.Bundle, entries []*Entry, now time.Time, result *report.Result) (existing int, err error) {
+func (f *Facts) judgeClusters(ctx context.Context, bundle *bundles.Bundle, now time.Time, result *report.Result) (existing int, err error) {
 	byName := map[string]*clusterChange{}
 	var clusters []*clusterChange
-	for _, e := range entries {
+	for _, e := range f.Entries {
 		if byName[e.Cluster] == nil {
-			empty := render.Cluster{Name: e.Cluster, Declared: e.Cluster}
-			byName[e.Cluster] = &clusterChange{before: empty, after: empty}
+			byName[e.Cluster] = &clusterChange{
+				before: render.Cluster{Name: e.Cluster, Declared: e.Cluster, Incomplete: f.Incomplete[e.Cluster].Before},
+				after:  render.Cluster{Name: e.Cluster, Declared: e.Cluster, Incomplete: f.Incomplete[e.Cluster].After},
+			}
 			clusters = append(clusters, byName[e.Cluster])
 		}
 		byName[e.Cluster].add(e)
@@ -55,6 +58,12 @@ func (c *clusterChange) add(e *Entry) {
 	change := decide.Change{Before: object(e.Before, e.UnknownBefore), After: object(e.After, e.Unknown)}
 	if e.Same {
 		change.Before = change.After
+	}
+	if len(e.Unresolved) > 0 && change.Before != nil {
+		// The same placeholder may now stand for something else, so it is no excuse that it was unknown before.
+		change.Before = object(change.Before.Value, slices.DeleteFunc(slices.Clone(change.Before.Unknown), func(path []string) bool {
+			return slices.ContainsFunc(e.Unresolved, func(other []string) bool { return slices.Equal(path, other) })
+		}))
 	}
 	if change.Before != nil {
 		c.before.Objects = append(c.before.Objects, change.Before)

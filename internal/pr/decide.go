@@ -24,6 +24,8 @@ type Outcome struct {
 	Sequence uint64 `json:"sequence"`
 	Files    int    `json:"changedFiles"`
 	Objects  int    `json:"changedObjects"`
+	// FileCoverage lists the changed files that are "judged", "unused" and "unknown".
+	FileCoverage map[string][]string `json:"files"`
 	// Existing counts the findings that were there before, and do not block the change.
 	Existing int `json:"existing"`
 }
@@ -34,17 +36,24 @@ func Decide(ctx context.Context, policy Policy, f *Facts, now time.Time) (*Outco
 		now = f.At
 	}
 	o := &Outcome{
-		Result:  report.Result{Checked: f.Unsaved, Revision: policy.Forge.Info().Revision, Faults: f.Faults, Notes: f.Notes},
+		Result:  report.Result{Checked: f.Unsaved, Revision: policy.Forge.Info().Revision, Faults: f.Faults, Notes: f.Notes, Coverage: f.Coverage},
 		Subject: f.Subject, People: f.PR, Reviews: append([]forge.Approval{}, f.Reviews...),
-		Sequence: policy.Forge.Info().Sequence, Files: len(f.Changes), Objects: len(f.Objects),
+		Sequence: policy.Forge.Info().Sequence, Files: len(f.Changes), Objects: len(f.Objects), FileCoverage: map[string][]string{},
+	}
+	for _, change := range f.Changes {
+		if change.Coverage != "" {
+			o.FileCoverage[change.Coverage] = append(o.FileCoverage[change.Coverage], change.Path)
+		}
 	}
 	verdict := policy.Forge.Decide(ctx, f.ForgeInput, now)
 	o.Findings, o.Exempted, o.Unchecked = f.located(verdict.Findings), f.located(verdict.Exempted), f.unchecked(verdict.Unchecked)
+	o.Trusted = f.located(verdict.Trusted)
 	var err error
-	if o.Existing, err = judgeClusters(ctx, policy.Cluster, f.Entries, now, &o.Result); err != nil {
+	if o.Existing, err = f.judgeClusters(ctx, policy.Cluster, now, &o.Result); err != nil {
 		return nil, err
 	}
 	o.Findings = append(o.Findings, f.Shared...)
+	o.Unchecked = slices.DeleteFunc(o.Unchecked, f.vouchesFor)
 	o.Unchecked = append(o.Unchecked, f.Gaps...)
 	return o, ctx.Err()
 }

@@ -42,10 +42,15 @@ type Facts struct {
 	// Unsaved counts the objects that were judged, and that [Facts.Save] left out.
 	Unsaved int `json:"unsaved,omitempty"`
 
-	// What the renderer could not follow or build, and remarks that decide nothing.
-	Gaps   []report.Finding `json:"gaps,omitempty"`
-	Faults []diag.Fault     `json:"faults,omitempty"`
-	Notes  []string         `json:"notes,omitempty"`
+	// Coverage is that of the repository after the change.
+	Coverage report.Coverage `json:"coverage,omitzero"`
+	// Incomplete says, by cluster, where objects may be missing from Entries.
+	Incomplete map[string]incomplete `json:"incomplete,omitempty"`
+	// Gaps is found only in facts that the first release saved. Later ones have UnknownSources.
+	Gaps []report.Finding `json:"gaps,omitempty"`
+	// Faults has what the change leaves unreadable or unbuildable, and Notes has remarks that decide nothing.
+	Faults []diag.Fault `json:"faults,omitempty"`
+	Notes  []string     `json:"notes,omitempty"`
 }
 
 // Subject is what was judged.
@@ -77,10 +82,15 @@ type Entry struct {
 	// Unknown lists the paths in After whose value is not in the repository. UnknownBefore is for Before.
 	Unknown       [][]string `json:"unknown,omitempty"`
 	UnknownBefore [][]string `json:"unknown_before,omitempty"`
+	// Unresolved lists those of Unknown whose value the change may have altered.
+	Unresolved [][]string `json:"unresolved,omitempty"`
 	// Places holds the positions that were asked for, by field. That of "" is the object's.
 	Places map[string]diag.Position `json:"places,omitempty"`
 
-	source *render.Object // Nil in a replay.
+	// The rest is not set in a replay. Source is the rendered After, or else Before, and old the rendered Before.
+	source, old *render.Object
+	removal     bundles.Removal
+	hiddenBy    *render.Unknown
 }
 
 func (e *Entry) before() bundles.Object {

@@ -19,8 +19,7 @@ type Gate struct {
 	// Repo gets the commits that it lacks. Its branches and files are left alone.
 	Repo   *gitrepo.Repo
 	Policy Policy
-	// Strict and CacheDir are for the renderer.
-	Strict   bool
+	// CacheDir is for the renderer.
 	CacheDir string
 	// Patience is how long to wait for a forge whose records lag behind a push.
 	Patience time.Duration
@@ -65,9 +64,7 @@ func (g *Gate) gatherOpen(ctx context.Context, pull forge.Pull) (*Facts, error) 
 	if err != nil {
 		return nil, err
 	}
-	q := g.inquire(f)
-	q.askAbout(ctx, pull, tip)
-	return f, q.finish(ctx, s, pull)
+	return f, g.inquire(f).finish(ctx, s, pull)
 }
 
 func (g *Gate) newFacts(ctx context.Context, subject Subject) (*Facts, error) {
@@ -76,10 +73,13 @@ func (g *Gate) newFacts(ctx context.Context, subject Subject) (*Facts, error) {
 	return &Facts{At: time.Now(), Subject: subject}, err
 }
 
-// finish reads the change from git, and then the teams that the rules come to for it.
+// finish reads the change from git, and then the people and teams that its verdict depends on.
 func (q *inquiry) finish(ctx context.Context, s span, pull forge.Pull) error {
 	if err := q.readChange(ctx, s, pull, q.facts); err != nil {
 		return err
+	}
+	if pull.Number > 0 {
+		q.askAbout(ctx, pull, s.owners)
 	}
 	if err := q.resolveOwners(ctx); err != nil {
 		return err
@@ -106,7 +106,6 @@ func (g *Gate) Commit(ctx context.Context, revision, branch string) (*Facts, err
 	if came.Pull != nil {
 		pull = *came.Pull
 		f.Subject.Number, f.Subject.URL = pull.Number, pull.URL
-		q.askAbout(ctx, pull, came.Start)
 	} else if err := q.askAboutPush(ctx, branch, commit); err != nil {
 		return nil, err
 	}

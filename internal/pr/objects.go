@@ -6,47 +6,70 @@ import (
 	"slices"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/decide"
 	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/render"
 	"github.com/remit/remit/internal/render/flux"
 	"github.com/remit/remit/internal/render/unit"
-	"github.com/remit/remit/internal/report"
 )
 
 // addObjects compares two renderings.
-func (f *Facts) addObjects(before, after *render.Result, strict bool) {
-	f.addOmissions(before, after, strict)
-	var rest []*Entry
-	for _, name := range clusterNames(before, after) {
-		was, is := clusterOf(before, name), clusterOf(after, name)
-		judged, context := pair(name, was.Objects, is.Objects), pair(name, was.Context, is.Context)
-		for _, e := range context {
-			e.Context = true
+func (f *Facts) addObjects(c *render.Comparison) {
+	names := clusterNames(c.Before, c.After)
+	byCluster := map[string][]*Entry{}
+	var unapplied []*Entry
+	for _, name := range names {
+		byCluster[name] = pairCluster(c, name)
+		if render.IsSpare(name) {
+			unapplied = append(unapplied, byCluster[name]...)
 		}
-		all := slices.Concat(judged, context)
-		sources := newSources(all)
-		for _, e := range all {
-			// The objects of a root that no longer builds are not deleted.
-			if e.After == nil && len(f.Faults) > 0 {
-				e.After, e.Same, e.Before = e.Before, true, nil
-			}
-			if unresolved := sources.unresolved(e); !e.Context && (!e.Same || len(unresolved) > 0) {
-				f.addChange(e, unresolved)
+	}
+	var rest []*Entry
+	known := map[string]sources{}
+	for _, name := range names {
+		known[name] = newSources(byCluster[name], unapplied)
+		for _, e := range byCluster[name] {
+			e.Unresolved = known[name].unresolved(e)
+			if changed := !e.Same || len(e.Unresolved) > 0 || e.removal != ""; changed && !e.Context {
+				f.addChange(e)
 			} else {
 				rest = append(rest, e)
 			}
 		}
-		f.describeNamespaces(name, all)
+		f.noteIncomplete(name, c)
+		f.describeNamespaces(name, byCluster[name])
 	}
 	f.Entries = append(f.Entries, rest...)
+	f.addUnknown(c, known)
 }
 
-func (f *Facts) addChange(e *Entry, unresolved [][]string) {
+// pairCluster gives an entry for each object that a cluster has before or after the change.
+func pairCluster(c *render.Comparison, name string) []*Entry {
+	was, is := clusterOf(c.Before, name), clusterOf(c.After, name)
+	judged, context := pair(name, was.Objects, is.Objects), pair(name, was.Context, is.Context)
+	for _, e := range context {
+		e.Context = true
+	}
+	for _, e := range judged {
+		switch {
+		case e.After == nil:
+			// An object that went out of sight is not deleted, so no rule is asked about its removal.
+			e.removal, e.hiddenBy = c.Removal(e.old), c.HiddenBy(e.old)
+			e.Context = e.hiddenBy != nil
+		case e.old == nil:
+			e.Same = c.Leftover(e.source)
+		case c.Recreated(e.old):
+			e.removal = bundles.RemovalPruned
+		}
+	}
+	return slices.Concat(judged, context)
+}
+
+func (f *Facts) addChange(e *Entry) {
 	at := e.locate(nil)
 	f.Entries = append(f.Entries, e)
 	f.Objects = append(f.Objects, bundles.ObjectChange{
-		Before: redact.Object(e.before()), After: redact.Change(e.before(), e.After), Cluster: e.Cluster, File: at.File, Line: at.Line, Unresolved: unresolved,
+		Before: redact.Object(e.before()), After: redact.Change(e.before(), e.After), Cluster: e.Cluster, File: at.File, Line: at.Line,
+		Unresolved: e.Unresolved, Removal: e.removal,
 	})
 }
 
@@ -88,37 +111,17 @@ func pair(cluster string, before, after []*render.Object) (entries []*Entry) {
 		same := take(o, func(old *render.Object) bool {
 			return reflect.DeepEqual(flux.WithoutOwner(old.Value), flux.WithoutOwner(o.Value)) && reflect.DeepEqual(old.Unknown, o.Unknown)
 		})
-		entries = append(entries, &Entry{Cluster: cluster, After: o.Value, Unknown: o.Unknown, Same: same != nil, source: o})
+		entries = append(entries, &Entry{Cluster: cluster, After: o.Value, Unknown: o.Unknown, Same: same != nil, source: o, old: same})
 	}
 	for _, e := range entries {
 		if old := take(e.source, func(*render.Object) bool { return !e.Same }); old != nil {
-			e.Before, e.UnknownBefore = old.Value, old.Unknown
+			e.Before, e.UnknownBefore, e.old = old.Value, old.Unknown, old
 		}
 	}
 	for _, old := range before {
 		if !taken[old] {
-			entries = append(entries, &Entry{Cluster: cluster, Before: old.Value, UnknownBefore: old.Unknown, source: old})
+			entries = append(entries, &Entry{Cluster: cluster, Before: old.Value, UnknownBefore: old.Unknown, source: old, old: old})
 		}
 	}
 	return entries
-}
-
-// addOmissions reports what the change does that the renderer cannot follow. The rest is not this change's doing.
-func (f *Facts) addOmissions(before, after *render.Result, strict bool) {
-	gaps := slices.DeleteFunc(slices.Clone(after.Gaps), func(gap render.Gap) bool {
-		return slices.ContainsFunc(before.Gaps, func(old render.Gap) bool {
-			return old.Digest == gap.Digest && old.What == gap.What && old.Unit == gap.Unit && old.File == gap.File
-		})
-	})
-	if n := len(after.Gaps) - len(gaps); n > 0 {
-		f.Notes = append(f.Notes, report.Count(n, "unchanged source")+" could not be followed; 'remit check' lists them")
-	}
-	f.Gaps = decide.Paths(nil).Gaps(gaps, strict)
-	for _, failure := range after.Failures {
-		if slices.ContainsFunc(before.Failures, func(old render.Failure) bool { return old.Error() == failure.Error() }) {
-			f.Notes = append(f.Notes, "broken before this change, and not checked: "+failure.Error())
-		} else {
-			f.Faults = append(f.Faults, decide.Paths(nil).Faults([]render.Failure{failure})...)
-		}
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/forge"
 	"github.com/remit/remit/internal/report"
@@ -47,6 +48,7 @@ func (o *Outcome) context() string {
 			lines = append(lines, fmt.Sprintf("  %-10s %s", label+":", report.OneLine(text)))
 		}
 	}
+	add("files", o.fileCounts())
 	add("author", o.withTeams(o.People.Author))
 	add("pushers", o.withTeams(o.People.Pushers...))
 	add("approved", o.withTeams(o.People.Approvals...))
@@ -66,6 +68,35 @@ func (o *Outcome) context() string {
 		add("policy", fmt.Sprintf("sequence %d", o.Sequence))
 	}
 	return strings.Join(lines, "\n")
+}
+
+// fileCounts accounts for every changed file.
+func (o *Outcome) fileCounts() string {
+	var parts []string
+	for _, state := range [][2]string{{fileJudged, "judged"}, {fileUnknown, "with an unknown effect"}, {fileUnused, "used by nothing"}} {
+		if files := o.FileCoverage[state[0]]; len(files) > 0 {
+			parts = append(parts, fmt.Sprint(len(files), " ", state[1]))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// pass words a pass. It is a bare "Passed." only if nothing at all was left out.
+func (o *Outcome) pass() string {
+	var caveats []string
+	if n := len(report.AcrossClusters(o.Trusted)); n > 0 {
+		caveats = append(caveats, report.Count(n, "change")+" taken on trust")
+	}
+	if n := len(report.AcrossClusters(o.Unchecked)); n > 0 {
+		caveats = append(caveats, report.Count(n, "item")+" not checked")
+	}
+	if n := o.Coverage.Missing(); n > 0 {
+		caveats = append(caveats, fmt.Sprintf("%d of %s not fully rendered", n, report.Count(o.Coverage.Sources, "source")))
+	}
+	if len(caveats) == 0 {
+		return "Passed."
+	}
+	return "Passed, with " + strings.Join(caveats, " and ") + "."
 }
 
 func (o *Outcome) withTeams(logins ...string) string {
@@ -91,6 +122,10 @@ func (o *Outcome) Verdict() string {
 		case f.Level != diag.Error:
 		case who != "" && !slices.Contains(approvers, who):
 			approvers = append(approvers, who)
+		case who == "" && f.Rule == bundles.UnknownChange:
+			if !slices.Contains(approvers, "a reviewer") {
+				approvers = append(approvers, "a reviewer")
+			}
 		case who == "" && !slices.Contains(rules, f.Rule):
 			rules = append(rules, f.Rule)
 		}
@@ -103,7 +138,7 @@ func (o *Outcome) Verdict() string {
 		reasons = append(reasons, "needs an approval from "+strings.Join(approvers, ", and from "))
 	}
 	if reasons == nil {
-		return "Passed."
+		return o.pass()
 	}
 	return report.OneLine("Refused: it " + strings.Join(reasons, ", and ") + ".")
 }
@@ -123,7 +158,11 @@ var headings = map[forge.State]string{forge.Success: "passed", forge.Failure: "r
 // Markdown gives the outcome as a comment or a job summary. All text from the change is inside code blocks.
 func (o *Outcome) Markdown(repo forge.Config) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "### Remit: %s\n\n", headings[o.state()])
+	heading := headings[o.state()]
+	if o.state() == forge.Success {
+		heading += strings.TrimSuffix(strings.TrimPrefix(o.pass(), "Passed"), ".")
+	}
+	fmt.Fprintf(&b, "### Remit: %s\n\n", heading)
 	footer := forge.Block(report.Clip(o.context()+"\n\n"+o.Summary()+"\n"+o.Verdict(), forge.MaxComment/10))
 	left := 0
 	add := func(f report.Finding, label, text string) {
@@ -153,6 +192,9 @@ func (o *Outcome) Markdown(repo forge.Config) string {
 	}
 	for _, f := range report.AcrossClusters(o.Unchecked) {
 		add(f, "Not checked", report.NotChecked(f))
+	}
+	for _, f := range report.AcrossClusters(o.Trusted) {
+		add(f, "Taken on trust", report.Trusted(f))
 	}
 	for _, note := range o.Notes {
 		add(report.Finding{}, "Note", note)

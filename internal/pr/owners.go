@@ -39,7 +39,7 @@ func (f *Facts) addObjectOwners(owners *codeowners.File, before *render.Result) 
 	f.Entries = f.Entries[:len(f.Objects)]
 	for _, e := range rest {
 		if e.Same && !e.Context && o.takenOver(e) {
-			f.addChange(e, nil)
+			f.addChange(e)
 		} else {
 			unchanged = append(unchanged, e)
 		}

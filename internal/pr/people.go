@@ -62,7 +62,8 @@ func (q *inquiry) setAuthor(author forge.User, err error) {
 // rule can read them. Tip is the target branch without the pull request.
 func (q *inquiry) askAbout(ctx context.Context, pull forge.Pull, tip string) {
 	q.setAuthor(pull.Author, nil)
-	if !slices.ContainsFunc(q.Policy.Forge.Rules(), func(r bundles.Rule) bool { return r.Reads("input", "pr") || r.Reads("input", "objects") }) {
+	readsPeople := func(r bundles.Rule) bool { return r.Reads("input", "pr") || r.Reads("input", "objects") }
+	if len(q.facts.UnknownSources) == 0 && !slices.ContainsFunc(q.Policy.Forge.Rules(), readsPeople) {
 		return
 	}
 	pushes, pushErr := forge.AwaitPushes(ctx, q.Client, pull.Source, q.Patience, func() ([]forge.Push, error) {

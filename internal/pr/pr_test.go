@@ -141,8 +141,8 @@ func TestWhatAChangeAnswersFor(t *testing.T) {
 		{"a rename out of an owned path", files{"CODEOWNERS": "/a/ @pete", "a/x": "same"}, files{"a/x": "", "b/x": "same"}, "owner-approval"},
 		{"broken YAML", files{"q.yaml": quota("8Gi")}, files{"q.yaml": "apiVersion: v1\nkind: ["}, "undecided"},
 		{"YAML that was broken already", files{"b.yaml": "apiVersion: v1\nkind: ["}, files{"q.yaml": quota("1Gi")}, ""},
-		{"a new variable", files{"q.yaml": quota("8Gi")}, files{"q.yaml": quota("${MEMORY}")}, "memory-ceiling undecided"},
-		{"the secret behind a variable", filled, files{"clusters/a/vars.yaml": secret("64Gi", "hunter22")}, "memory-ceiling"},
+		{"a new variable", files{"q.yaml": quota("8Gi")}, files{"q.yaml": quota("${MEMORY}")}, "memory-ceiling unknown-change"},
+		{"the secret behind a variable", filled, files{"clusters/a/vars.yaml": secret("64Gi", "hunter22")}, "memory-ceiling unknown-change"},
 		{"another key of that secret", filled, files{"clusters/a/vars.yaml": secret("8Gi", "hunter23")}, ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

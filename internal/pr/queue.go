@@ -109,9 +109,7 @@ func (g *Gate) gatherQueued(ctx context.Context, entry QueueEntry) (_ *Facts, ti
 	if err != nil {
 		return nil, "", err
 	}
-	q := g.inquire(f)
-	q.askAbout(ctx, pull, tip)
-	return f, tip, q.finish(ctx, span{owners: tip, fork: fork, head: pull.Head, before: base, after: entry.Commit}, pull)
+	return f, tip, g.inquire(f).finish(ctx, span{owners: tip, fork: fork, head: pull.Head, before: base, after: entry.Commit}, pull)
 }
 
 const queueAgain = "take the pull request out of the merge queue, and queue it again"

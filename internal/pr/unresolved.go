@@ -1,6 +1,7 @@
 package pr
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -11,20 +12,52 @@ import (
 )
 
 // sources holds one cluster's entries by name, to follow an unknown value back to where it comes from.
-type sources map[unit.Key]*Entry
+type sources struct {
+	entries map[unit.Key]*Entry
+	// regenerated holds the Secrets that a controller makes from an object that the change touches.
+	regenerated map[unit.Key]bool
+}
 
-func newSources(entries []*Entry) sources {
-	s := sources{}
-	for _, e := range entries {
-		o := e.After
-		if o == nil {
-			o = e.Before
+// newSources indexes a cluster's entries. Those that nothing applies count where
+// the cluster has none of that name, since the renderer falls back on them too.
+func newSources(entries, unapplied []*Entry) sources {
+	s := sources{entries: map[unit.Key]*Entry{}, regenerated: map[unit.Key]bool{}}
+	for _, e := range slices.Concat(entries, unapplied) {
+		key := unit.KeyOf(e.source.Value)
+		if other := s.entries[key]; other == nil || !e.Same && other.Cluster == e.Cluster {
+			s.entries[key] = e
 		}
-		if key := unit.KeyOf(o); s[key] == nil || !e.Same {
-			s[key] = e
+		if e.Same {
+			continue
+		}
+		for _, name := range slices.Concat(generatedSecrets(e.Before), generatedSecrets(e.After)) {
+			s.regenerated[unit.Key{Kind: "Secret", Namespace: key.Namespace, Name: name}] = true
 		}
 	}
 	return s
+}
+
+// generatedSecrets gives the names of the Secrets that a controller makes from an object.
+func generatedSecrets(o bundles.Object) (names []string) {
+	switch o["kind"] {
+	case "SealedSecret", "OnePasswordItem":
+		return []string{o.Ref().Name}
+	case "ExternalSecret":
+		return []string{cmp.Or(o.Text("spec", "target", "name"), o.Ref().Name)}
+	case "VaultStaticSecret", "VaultDynamicSecret":
+		return []string{o.Text("spec", "destination", "name")}
+	case "SopsSecret":
+		for _, template := range nested.List(o["spec"], "secretTemplates") {
+			names = append(names, nested.Text(template, "name"))
+		}
+	}
+	return names
+}
+
+// altered reports whether the change may alter a value of an object, although the value is out of sight.
+func (s sources) altered(key unit.Key) bool {
+	e := s.entries[key]
+	return s.regenerated[key] || e != nil && len(e.Unresolved) > 0
 }
 
 // unresolved lists the unknown values of an object that the change may have altered.
@@ -49,7 +82,7 @@ func (s sources) feeds(e *Entry, placeholder string) bool {
 		variables = append(variables, match[1])
 	}
 	for root := e.source.Root; root != nil; root = root.Parent {
-		u := s[unit.Key{Group: root.Unit.Group(), Kind: root.Unit.Kind, Namespace: root.Unit.Namespace, Name: root.Unit.Name}]
+		u := s.entries[unit.Key{Group: root.Unit.Group(), Kind: root.Unit.Kind, Namespace: root.Unit.Namespace, Name: root.Unit.Name}]
 		if u == nil || root.Unit.Kind == "" {
 			continue
 		}
@@ -70,8 +103,9 @@ func (s sources) feeds(e *Entry, placeholder string) bool {
 // listChanged reports whether a unit's list of ConfigMaps and Secrets changed, or the given keys in one of them.
 func (s sources) listChanged(u *Entry, keys []string, path ...string) bool {
 	return u.differs(nil, path...) || slices.ContainsFunc(nested.List(at(u.After, path...)), func(ref any) bool {
-		source := s[unit.Key{Kind: nested.Text(ref, "kind"), Namespace: u.After.Ref().Namespace, Name: nested.Text(ref, "name")}]
-		return source != nil && (source.differs(keys, "data") || source.differs(keys, "stringData"))
+		key := unit.Key{Kind: nested.Text(ref, "kind"), Namespace: u.After.Ref().Namespace, Name: nested.Text(ref, "name")}
+		source := s.entries[key]
+		return s.regenerated[key] || source != nil && (source.differs(keys, "data") || source.differs(keys, "stringData"))
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/remit/remit/internal/render/flux"
 	"github.com/remit/remit/internal/render/unit"
@@ -59,7 +58,7 @@ func (r *renderer) clusters(entries []*entry, x *expansion) (clusters []*Cluster
 			c.Declared = name
 		}
 		clusters, byName[name] = append(clusters, c), c
-		if strings.HasPrefix(name, spareCluster) {
+		if IsSpare(name) {
 			spare = append(spare, c)
 		} else if name != "" && hasEntry[name] {
 			named = append(named, c)

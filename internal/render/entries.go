@@ -37,7 +37,7 @@ func (r *renderer) declaredEntries(ctx context.Context) (entries []*entry, ok bo
 			name, kind, err := tree.Resolve(r.env.Tree, path.Join(r.env.Top, root))
 			switch within := func(dir string) bool { return tree.Under(name, dir) }; {
 			case err != nil || kind == tree.Missing:
-				missing = append(missing, Gap{What: "the root " + root + " of cluster " + cluster.Name + ": it is not in this repository", Hint: "correct the cluster's roots in remit.yaml"})
+				missing = append(missing, Gap{What: "the root " + root + " of cluster " + cluster.Name + ": it is not in this repository", Hint: "correct the cluster's roots in remit.yaml", Source: root})
 			case slices.ContainsFunc(r.Within, within):
 				found, err := r.declaredRoot(ctx, cluster.Name, name)
 				if err != nil {

@@ -34,9 +34,10 @@ type expansion struct {
 	queue   []pending
 	started map[string]bool
 
-	buckets  map[string]*bucket
-	gaps     []Gap
-	failures []Failure
+	buckets map[string]*bucket
+	unknown []*Unknown
+	// unreadable holds the faults of files that cannot be parsed and that nothing applies.
+	unreadable []Failure
 	// read holds the inputs of all roots, and claimed the folders that units apply.
 	read, claimed        map[string]bool
 	entryKeys            []unit.Key
@@ -71,7 +72,7 @@ func (r *renderer) expand(ctx context.Context, entries []*entry) (*expansion, er
 		}
 		key, changed := x.index.changed()
 		if changed && pass == maxPasses {
-			x.failures = append(x.failures, Failure{Fault: diag.Fault{Message: key.String() + " never settles: it depends on itself through the units that read it"}})
+			x.unknown = append(x.unknown, unreadable(diag.Fault{Message: key.String() + " never settles: it depends on itself through the units that read it"}))
 		}
 		if !changed || pass == maxPasses {
 			return x, nil
@@ -135,12 +136,12 @@ func (x *expansion) enter(ctx context.Context, e *entry) error {
 
 func (x *expansion) buildEntry(ctx context.Context, e *entry) (built, error) {
 	if e.kind == plainFiles {
-		b := built{Scope: &unit.Scope{}, root: &Root{Path: e.dir, Inputs: slices.Sorted(slices.Values(append([]string{e.dir}, e.files...)))}}
+		b := built{Scope: &unit.Scope{}, root: &Root{Path: e.dir, Cluster: e.cluster, Inputs: slices.Sorted(slices.Values(append([]string{e.dir}, e.files...)))}}
 		for _, name := range e.files {
 			f := x.files.byName[name]
 			b.Objects = append(b.Objects, rendered.Plain(f.Items)...)
 			for _, fault := range f.Faults {
-				x.failures = append(x.failures, Failure{Fault: fault})
+				x.addFailure(unreadable(fault), b.root)
 			}
 		}
 		return b, ctx.Err()
@@ -176,7 +177,10 @@ func (x *expansion) build(ctx context.Context, env unit.Env, p pending) (built, 
 		}
 		return built{}, failure
 	}
-	root := &Root{Path: s.Chart, Unit: p.unit.Value.Ref(), Parent: p.unit.Root, Inputs: s.Inputs(), Reused: s.Reused()}
+	root := &Root{Path: s.Chart, Unit: p.unit.Value.Ref(), Cluster: cmp.Or(s.Cluster, p.cluster), Parent: p.unit.Root, Inputs: s.Inputs(), Reused: s.Reused()}
+	if root.Unit.Kind != "" {
+		root.Definition = p.unit
+	}
 	if len(s.Folders) > 0 {
 		root.Path = s.Folders[0]
 	}
@@ -212,7 +216,9 @@ func (x *expansion) add(b built, cluster string) {
 		o.Root = b.root
 		x.index.add(cluster, o)
 		if len(o.Unknown) > 0 && (!o.Knows("kind") || !o.Knows("apiVersion")) {
-			x.gaps = append(x.gaps, Gap{Position: o.Locate(), What: "an object whose kind is not known", Digest: unit.Digest(o.Value), Hint: "write its apiVersion and kind out, unencrypted"})
+			gap := Gap{Position: o.Locate(), What: "an object whose kind is not known", Digest: unit.Digest(o.Value), Hint: "write its apiVersion and kind out, unencrypted"}
+			gap.Source = gap.File
+			x.unknown = append(x.unknown, &Unknown{Gap: gap, Cluster: cluster, Root: b.root, Reads: append(slices.Clone(b.Reads), unit.KeyOf(o.Value))})
 		}
 		if render := rendererOf(o); render != nil && !x.started[identify(o, cluster)] {
 			x.started[identify(o, cluster)] = true
@@ -230,21 +236,7 @@ func (x *expansion) record(b built) {
 			x.claimed[dir], x.byFlux = true, x.byFlux || ref.Group() == flux.KustomizeGroup
 		}
 	}
-	for _, gap := range b.Gaps {
-		if gap.File == "" {
-			gap.Position = b.Unit.Locate()
-		}
-		gap.Unit, gap.Digest = b.root.Unit, unit.Digest([]any{gap.What, gap.Digest, b.Unit.Value["spec"], b.Given})
-		x.gaps = append(x.gaps, gap)
-	}
-	if b.err == nil {
-		return
-	}
-	failure := Failure{Fault: diag.AsFault(b.err), Unit: b.root.Unit}
-	if failure.File == "" {
-		failure.Position = b.Unit.Locate()
-	}
-	x.failures = append(x.failures, failure)
+	x.addUnknown(b)
 }
 
 // identify is the same for two definitions of a unit only if they apply the same.

@@ -129,14 +129,17 @@ func Commit(ctx context.Context, dir, revision string, opts Options) (*Result, e
 }
 
 func (r *renderer) tracks(ref string) bool {
-	ref = strings.TrimPrefix(ref, "refs/heads/")
-	return ref == "" || ref == "HEAD" || ref == r.Branch || r.Branch == "" && (ref == "main" || ref == "master")
+	if ref == "" || ref == "HEAD" {
+		return true
+	}
+	branch := strings.TrimPrefix(ref, "refs/heads/")
+	return branch == r.Branch || r.Branch == "" && (branch == "main" || branch == "master")
 }
 
 func (r *renderer) result(entries []*entry, x *expansion) *Result {
 	result := &Result{
-		Clusters: r.clusters(entries, x), Gaps: slices.Concat(r.files.gaps, x.gaps), Failures: slices.Concat(r.files.failures, x.failures),
-		Assumed: r.identity.assumed, builds: r.env.Memo, entries: entries, own: r.identity.own, parts: map[string]bool{},
+		Clusters: r.clusters(entries, x), Unknown: append(x.surveyed(), x.unknown...), Unreadable: x.unreadable,
+		Assumed: r.identity.assumed, builds: r.env.Memo, entries: entries, own: r.identity.own, parts: map[string]bool{}, referred: map[placedKey]bool{},
 	}
 	plain := map[string]bool{}
 	for _, e := range entries {
@@ -147,14 +150,30 @@ func (r *renderer) result(entries []*entry, x *expansion) *Result {
 	for _, f := range r.files.list {
 		if plain[f.name] {
 			result.Skipped += len(f.Skipped)
+			if len(f.Items) == 0 {
+				result.objectless = append(result.objectless, f.name)
+			}
 			continue
 		}
 		if result.parts[f.name] = true; !x.read[f.name] && len(f.Items) > 0 {
 			result.Unused = append(result.Unused, f.name)
 		}
 	}
+	for at := range x.index.answers {
+		result.referred[at], result.referred[placedKey{Key: at.Key}] = true, true
+	}
+	for _, cluster := range result.Clusters {
+		cluster.Incomplete = incomplete(cluster.Name, result.Unknown)
+	}
+	for _, u := range result.Unknown {
+		if u.Failure != nil {
+			result.Failures = append(result.Failures, *u.Failure)
+		} else {
+			result.Gaps = append(result.Gaps, u.Gap)
+		}
+	}
 	// Clusters that share a base share what is wrong with it.
-	result.Gaps = distinct(result.Gaps, func(g Gap) Gap { return g })
+	result.Gaps = distinct(result.Gaps, func(g Gap) [3]string { return [3]string{g.Position.String(), g.Unit.String(), g.What} })
 	result.Failures = distinct(result.Failures, Failure.Error)
 	slices.SortStableFunc(result.Gaps, func(a, b Gap) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
 	return result

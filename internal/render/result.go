@@ -54,6 +54,10 @@ type Result struct {
 	Gaps []Gap
 	// Failures lists what could not be read or built. Any failure means "could not decide".
 	Failures []Failure
+	// Unknown holds the gaps and the failures again, once for each cluster that they are in.
+	Unknown []*Unknown
+	// Unreadable lists the files that cannot be parsed, and that nothing applies. They decide nothing.
+	Unreadable []Failure
 	// Unused lists the files that hold objects which no root applies.
 	Unused []string
 	// Skipped counts the YAML and JSON documents that are no Kubernetes objects.
@@ -66,4 +70,8 @@ type Result struct {
 	entries []*entry
 	own     map[string]bool
 	parts   map[string]bool // The files that were not read as plain files.
+	// objectless lists the plain files that hold no object.
+	objectless []string
+	// referred holds the sources, ConfigMaps and Secrets that some unit looked up, in its cluster and in the one with no name.
+	referred map[placedKey]bool
 }

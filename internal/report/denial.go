@@ -50,6 +50,9 @@ func Headline(f Finding) string {
 	if f.Failed {
 		line = "rule " + f.Rule + " could not judge " + object
 	}
+	if f.Rule == bundles.UnknownChange {
+		line = strings.TrimPrefix(f.Object.String()+": ", ": ") + "the change cannot be checked, so it needs an approval (" + f.Rule + ")"
+	}
 	if f.Enforcement == bundles.Audit {
 		line += " (audit only)"
 	}
@@ -65,6 +68,7 @@ func Details(f Finding) []Detail {
 	return details(
 		Detail{"field", f.Field},
 		Detail{"problem", cmp.Or(f.Message, "the rule gives no message")},
+		Detail{"source", f.Source},
 		Detail{"fix", f.Fix},
 		Detail{"ask", strings.Join(f.Approvers, ", ")},
 		Detail{"cluster", f.Cluster},
@@ -79,9 +83,9 @@ func NotChecked(f Finding) string {
 		subject = cmp.Or(subject, "the change") + " against rule " + f.Rule
 	}
 	if subject == "" {
-		return Block(OneLine(f.Message), details(Detail{"fix", f.Fix}, Detail{"cluster", f.Cluster}))
+		return Block(OneLine(f.Message), details(Detail{"source", f.Source}, Detail{"fix", f.Fix}, Detail{"cluster", f.Cluster}))
 	}
-	return Block(OneLine(subject), details(Detail{"field", f.Field}, Detail{"reason", f.Message}, Detail{"fix", f.Fix}, Detail{"cluster", f.Cluster}))
+	return Block(OneLine(subject), details(Detail{"field", f.Field}, Detail{"reason", f.Message}, Detail{"source", f.Source}, Detail{"fix", f.Fix}, Detail{"cluster", f.Cluster}))
 }
 
 // Exempt words an entry of [Result.Exempted], on one line.

@@ -39,6 +39,8 @@ type Finding struct {
 	// Failed marks a rule that raised an error or ran out of time.
 	Failed    bool     `json:"failed,omitempty"`
 	Approvers []string `json:"approvers,omitempty"`
+	// Source names something that was not rendered, as remit.yaml would to accept it.
+	Source string `json:"source,omitempty"`
 	// Exemption lifted the finding or, in [Result.Findings], has expired.
 	Exemption *Exemption `json:"exemption,omitempty"`
 }
@@ -56,14 +58,14 @@ func (o Object) String() string { return bundles.ObjectRef(o).String() }
 // Exemption is what a reader needs to know of one.
 type Exemption struct {
 	Reason  string    `json:"reason"`
-	Expires time.Time `json:"expires"`
+	Expires time.Time `json:"expires,omitzero"`
 }
 
 // From takes a finding of the evaluator. Only a rule that denies gives an error.
 func From(f bundles.Finding) Finding {
 	found := Finding{
 		Rule: f.Rule, Level: diag.Warning, Message: f.Message, Fix: f.Fix, Position: diag.Position{File: f.File, Line: f.Line},
-		Field: f.Field, Object: Object(f.Object), Cluster: f.Cluster, Enforcement: f.Enforcement, Failed: f.Failed, Approvers: f.Approvers,
+		Field: f.Field, Object: Object(f.Object), Cluster: f.Cluster, Enforcement: f.Enforcement, Failed: f.Failed, Approvers: f.Approvers, Source: f.Source,
 	}
 	if f.Enforcement == bundles.Deny {
 		found.Level = diag.Error
@@ -84,6 +86,10 @@ type Result struct {
 	// empty. An entry whose level is error leaves the result undecided.
 	Unchecked []Finding    `json:"unchecked"`
 	Faults    []diag.Fault `json:"errors"`
+	// Trusted has what was not checked and passes all the same. Approvers
+	// names who approved it, or else Exemption says why the policy accepts it.
+	Trusted  []Finding `json:"trusted,omitempty"`
+	Coverage Coverage  `json:"coverage,omitzero"`
 	// Notes are for a person to read. They decide nothing.
 	Notes []string `json:"notes,omitempty"`
 	// Revision is that of the bundle that judged.

@@ -107,6 +107,9 @@ func (r *Result) WriteOmissions(w io.Writer) {
 	for _, f := range AcrossClusters(r.Unchecked) {
 		fmt.Fprintf(w, "%snot checked: %s\n\n", place(f.Position), NotChecked(f))
 	}
+	for _, f := range AcrossClusters(r.Trusted) {
+		fmt.Fprintf(w, "%staken on trust: %s\n\n", place(f.Position), Trusted(f))
+	}
 	for _, note := range r.Notes {
 		fmt.Fprintf(w, "note: %s\n", OneLine(note))
 	}
@@ -163,13 +166,20 @@ func (r *Result) Summary() string {
 	add(len(r.Findings)-errors, Count(len(r.Findings)-errors, "warning"))
 	add(len(r.Exempted), fmt.Sprint(len(r.Exempted), " exempted"))
 	add(len(r.Unchecked), fmt.Sprint(len(r.Unchecked), " not checked"))
+	add(len(r.Trusted), fmt.Sprint(len(r.Trusted), " taken on trust"))
 	add(len(r.Faults), Count(len(r.Faults), "input")+" could not be read")
+	if len(parts) == 0 && r.Coverage.Missing() > 0 {
+		parts = []string{"no findings in what could be rendered"}
+	}
 	line := "Checked " + Count(r.Checked, "object") + ": " + cmp.Or(strings.Join(parts, ", "), "no findings") + "."
 	switch {
 	case r.Skipped == 1:
 		line += " Skipped 1 document that is not a Kubernetes object."
 	case r.Skipped > 1:
 		line += fmt.Sprintf(" Skipped %d documents that are not Kubernetes objects.", r.Skipped)
+	}
+	if r.Coverage.Sources > 0 {
+		line += " " + r.Coverage.String()
 	}
 	return line
 }
@@ -181,6 +191,9 @@ func (r *Result) annotations() []annotation {
 	}
 	for _, f := range r.Unchecked {
 		all = append(all, annotation{Position: f.Position, rule: "not-checked", level: f.Level, text: "not checked: " + NotChecked(f)})
+	}
+	for _, f := range r.Trusted {
+		all = append(all, annotation{Position: f.Position, rule: "taken-on-trust", level: diag.Warning, text: "taken on trust: " + Trusted(f)})
 	}
 	for _, f := range r.Faults {
 		text := Block(Clean(f.Message), details(Detail{"hint", f.Hint}))

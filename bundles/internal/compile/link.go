@@ -22,7 +22,7 @@ import (
 // link gathers one gate's rules, the helpers that they reach, their settings and the entry point.
 func (b *build) link(p *program, gate string, exemptions []spec.Exemption) archive.Contents {
 	s := spec.Spec{Rules: []spec.Rule{}, Settings: spec.Settings{
-		Clusters: b.config.Clusters, Excluded: b.excluded, IdentityKeys: b.config.IdentityKeys, Render: b.config.Render,
+		Clusters: b.config.Clusters, Excluded: b.excluded, IdentityKeys: b.config.IdentityKeys, Render: b.config.Render, Unknown: b.config.Unknown,
 	}}
 	keep := map[string]bool{}
 	for _, r := range b.rules {

@@ -25,6 +25,7 @@ type File struct {
 	IdentityKeys []string          `json:"identityKeys"`
 	Gatekeeper   Gatekeeper        `json:"gatekeeper"`
 	Render       spec.Render       `json:"render"`
+	Unknown      spec.Unknown      `json:"unknown"`
 
 	doc *yamldoc.Document
 }

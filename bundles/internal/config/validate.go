@@ -47,10 +47,25 @@ func (f *File) validate(earlier []Fault) []Fault {
 	}
 	v.urls("chartRepositories", f.Render.ChartRepositories)
 	v.urls("bases", f.Render.Bases)
+	v.acceptances()
 	// A value that could not be read looks missing. Saying so too would be noise.
 	return slices.DeleteFunc(v.faults, func(fault Fault) bool {
 		return slices.ContainsFunc(earlier, func(e Fault) bool { return related(e.Path, fault.Path) })
 	})
+}
+
+func (v *validator) acceptances() {
+	for i, a := range v.Unknown.Accept {
+		at := []string{"unknown", "accept", strconv.Itoa(i)}
+		if source := strings.Trim(a.Source, "/ "); source == "" || strings.HasSuffix(source, ":") {
+			v.add(append(at, "source"), "copy the name that remit check prints after 'source:'", "this entry names no source")
+		} else if strings.Contains(source, "*") {
+			v.add(append(at, "source"), "write the start of the names, up to a slash", "a source takes no wildcard")
+		}
+		if strings.TrimSpace(a.Reason) == "" {
+			v.add(append(at, "reason"), "say why it is safe to take this source unseen", "this entry gives no reason")
+		}
+	}
 }
 
 func related(a, b []string) bool {

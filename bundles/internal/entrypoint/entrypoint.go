@@ -46,6 +46,7 @@ func Files(gate string, s *spec.Spec, program Program) map[string][]byte {
 		names = append(names, "match.rego")
 	} else {
 		files[Folder(gate)+"probes.rego"] = probes(program, reads)
+		names = append(names, "forge_sources.rego")
 	}
 	for _, name := range names {
 		text, _ := sources.ReadFile(name) // It is embedded.

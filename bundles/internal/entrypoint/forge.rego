@@ -41,6 +41,7 @@ _given := object.union(object.filter(input, ["namespaces"]), {
 		_filled(object.get(input, "pr", null), {"author": "", "pushers": [], "approvals": [], "teams": {}}),
 		{"teams": {team: [] | some team, null in input.pr.teams}},
 	),
+	"unknown_sources": [_filled(u, {"source": "", "what": "", "cluster": "", "file": "", "line": 0}) | some u in input.unknown_sources],
 	"changes": [_filled(file, {"path": "", "old_path": "", "status": "", "owners": []}) | some file in input.changes],
 	"claimed": _filled(object.get(input, "claimed", null), {"title": "", "body": "", "labels": [], "commit_authors": [], "trailers": {}}),
 })

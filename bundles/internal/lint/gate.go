@@ -22,7 +22,7 @@ var foreignTo = map[string]foreign{
 	clusterGate: {
 		gate: forgeGate,
 		facts: [][]string{
-			{"input", "pr"}, {"input", "changes"}, {"input", "objects"}, {"input", "claimed"},
+			{"input", "pr"}, {"input", "changes"}, {"input", "objects"}, {"input", "claimed"}, {"input", "unknown_sources"},
 			{"data", "remit", forgeGate},
 		},
 		whyFacts: "The cluster sees an object after the merge and knows nothing of its pull request. " +

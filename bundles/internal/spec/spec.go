@@ -48,6 +48,7 @@ type Settings struct {
 	// IdentityKeys are further labels and annotations that the lint treats as claims.
 	IdentityKeys []string `json:"identityKeys,omitempty"`
 	Render       Render   `json:"render,omitzero"`
+	Unknown      Unknown  `json:"unknown,omitzero"`
 }
 
 // ClusterDef is a cluster that remit.yaml names.

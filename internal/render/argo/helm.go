@@ -137,7 +137,7 @@ func (r *release) find(entry string) (name string, inChart bool, err error) {
 		return "", false, fmt.Errorf("no source has the ref %s", first[1:])
 	case strings.Contains(entry, "://"):
 		r.app.Partial = true
-		r.app.Gap(r.field, "the effect of the values in "+remote.Display(entry), "commit them, unencrypted")
+		r.app.Gap(r.field, "the effect of the values in "+remote.Display(entry), "commit them, unencrypted").Source = remote.Display(entry)
 		return "", false, nil
 	case r.Remote != nil:
 		return strings.TrimPrefix(entry, "/"), true, nil

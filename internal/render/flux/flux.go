@@ -62,6 +62,22 @@ func BootstrapURL(o bundles.Object) (url string, ok bool) {
 	return "", IsKustomization(o) && o.Text("spec", "sourceRef", "name") == Bootstrap
 }
 
+// Location gives the address of a source, and the fields that decide which files it provides. They are nil for any other object.
+func Location(o bundles.Object) (url string, fields map[string]any) {
+	spec := nested.Map(o["spec"])
+	switch {
+	case is(o, operatorGroup, "FluxInstance"):
+		spec = nested.Map(spec, "sync")
+	case !is(o, sourceGroup, "GitRepository") && !is(o, sourceGroup, "OCIRepository") && !is(o, sourceGroup, "Bucket"):
+		return "", nil
+	}
+	fields = map[string]any{}
+	for _, name := range []string{"url", "ref", "path", "endpoint", "bucketName", "prefix", "ignore", "sparseCheckout", "include", "recurseSubmodules"} {
+		fields[name] = spec[name]
+	}
+	return cmp.Or(nested.Text(spec, "url"), nested.Text(spec, "endpoint")), fields
+}
+
 // Paths gives the folders of a git repository that o names.
 func Paths(o bundles.Object) (paths []string) {
 	switch {

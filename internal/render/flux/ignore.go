@@ -2,8 +2,6 @@ package flux
 
 import (
 	"bytes"
-	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -18,7 +16,7 @@ import (
 // Ignorer is a tree without the files that source-controller leaves out of its
 // artifact. Folders stay, since a later rule can bring back a file beneath one.
 type Ignorer struct {
-	tree.FS
+	filtered
 	extra []gitignore.Pattern
 
 	mu    sync.Mutex
@@ -27,7 +25,9 @@ type Ignorer struct {
 
 // NewIgnorer applies the tree's .sourceignore files, and then the given rules.
 func NewIgnorer(fsys tree.FS, extra string) *Ignorer {
-	return &Ignorer{FS: fsys, extra: sourceignore.ReadPatterns(strings.NewReader(extra), nil), rules: map[string][]gitignore.Pattern{}}
+	i := &Ignorer{extra: sourceignore.ReadPatterns(strings.NewReader(extra), nil), rules: map[string][]gitignore.Pattern{}}
+	i.filtered = filtered{fsys, i.Ignores}
+	return i
 }
 
 // Ignores reports whether a file is left out.
@@ -52,29 +52,4 @@ func (i *Ignorer) rulesIn(dir string) []gitignore.Pattern {
 	}
 	i.rules[dir] = rules
 	return rules
-}
-
-// Lstat implements [tree.FS].
-func (i *Ignorer) Lstat(name string) (tree.Kind, error) {
-	kind, err := i.FS.Lstat(name)
-	if kind != tree.Dir && kind != tree.Missing && i.Ignores(name) {
-		return tree.Missing, nil
-	}
-	return kind, err
-}
-
-// ReadDir implements [tree.FS].
-func (i *Ignorer) ReadDir(dir string) ([]tree.Entry, error) {
-	entries, err := i.FS.ReadDir(dir)
-	return slices.DeleteFunc(slices.Clone(entries), func(e tree.Entry) bool {
-		return e.Kind != tree.Dir && i.Ignores(path.Join(dir, e.Name))
-	}), err
-}
-
-// ReadFile implements [tree.FS].
-func (i *Ignorer) ReadFile(name string) ([]byte, error) {
-	if i.Ignores(name) {
-		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
-	}
-	return i.FS.ReadFile(name)
 }

@@ -32,9 +32,13 @@ func renderKustomization(ctx context.Context, s *unit.Scope) error {
 	if err := s.DecodeSpec(&spec); err != nil {
 		return err
 	}
+	s.Namespace = spec.TargetNamespace
+	defer stamp(s)
+	// The variables are read first, since they also shape what cannot be rendered.
+	vars := spec.PostBuild.variables(s)
 	for _, old := range []string{"patchesStrategicMerge", "patchesJson6902"} {
 		if len(nested.List(s.Unit.Value["spec"], old)) > 0 {
-			s.Gap([]string{"spec", old}, "the effect of spec."+old+", which Flux has dropped", "move it to spec.patches")
+			s.Gap([]string{"spec", old}, "the effect of spec."+old+", which Flux has dropped", "move it to spec.patches").StandIn = true
 		}
 	}
 	// As in the controller, a path cannot climb above the source's top.
@@ -46,11 +50,7 @@ func renderKustomization(ctx context.Context, s *unit.Scope) error {
 	if err := spec.build(ctx, s, source, dir); err != nil {
 		return unit.Placed(err, s.Unit.Locate("spec", "path"))
 	}
-	if err := spec.PostBuild.apply(s); err != nil {
-		return err
-	}
-	stamp(s)
-	return nil
+	return spec.PostBuild.apply(s, vars)
 }
 
 func (spec *kustomizationSpec) build(ctx context.Context, s *unit.Scope, source *artifact, dir string) error {

@@ -76,12 +76,14 @@ func renderRelease(ctx context.Context, s *unit.Scope) error {
 	if spec.Install.CreateNamespace {
 		s.Implied = append(s.Implied, unit.Namespace(in.Namespace, s.Unit.Locate.Under("spec", "install", "createNamespace")))
 	}
+	s.Namespace = in.Namespace
 	defer stamp(s)
-	if found, err := in.findChart(s, &spec); !found {
-		return err
-	}
+	// The values are read first, since they also shape a chart that cannot be found.
 	layers, err := in.addValues(s, &spec)
 	if err != nil {
+		return err
+	}
+	if found, err := in.findChart(s, &spec); !found {
 		return err
 	}
 	s.Objects, err = s.Build(ctx, []any{"release", in}, func(repository tree.FS) (rendered.Product, error) { return in.build(ctx, s.Env, repository) })

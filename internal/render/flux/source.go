@@ -30,13 +30,15 @@ func (r reference) source(namespace string) unit.Key {
 // artifact says how a source's files come of the repository's. It is part of a build's key.
 type artifact struct {
 	Ignore string
+	// Sparse lists the path prefixes that are checked out. Empty means all.
+	Sparse []string
 	// Copies are set for the output of an ArtifactGenerator.
 	Copies []copying
 }
 
 func (a *artifact) open(repository tree.FS) (tree.FS, error) {
 	if a.Copies == nil {
-		return NewIgnorer(repository, a.Ignore), nil
+		return NewIgnorer(sparse(repository, a.Sparse), a.Ignore), nil
 	}
 	return assemble(repository, a.Copies)
 }
@@ -56,15 +58,13 @@ func (r resolver) artifact(key unit.Key, wanted string) (*artifact, error) {
 		return r.undefined(key, why, wanted), nil
 	case key.Kind == "ExternalArtifact":
 		return r.generated(source, key.Name)
-	case !r.knows(source, "url", "ref", "ignore"):
+	case !r.knows(source, "url", "ref", "ignore", "sparseCheckout"):
 		return nil, nil //nolint:nilnil // The gap says it.
 	}
 	spec := source.Value["spec"]
 	url, ref := nested.Text(spec, "url"), ""
 	if key.Kind == "GitRepository" {
-		for _, field := range []string{"commit", "name", "semver", "tag", "branch"} {
-			ref = cmp.Or(ref, nested.Text(spec, "ref", field))
-		}
+		ref = gitRef(nested.Map(spec, "ref"))
 	} else {
 		// An artifact that CI packs is this repository only if the policy says so.
 		url, wanted = cmp.Or(url, "s3://"+nested.Text(spec, "endpoint")+"/"+nested.Text(spec, "bucketName")), ""
@@ -74,9 +74,28 @@ func (r resolver) artifact(key unit.Key, wanted string) (*artifact, error) {
 	}
 	if len(nested.List(spec, "include")) > 0 {
 		r.Partial = true
-		r.Gap(r.field, "what "+key.String()+" includes from other repositories", "check those repositories")
+		r.Gap(r.field, "what "+key.String()+" includes from other repositories", "check those repositories").Inputs = []string{}
+		// A change to an included source is a change to this gap.
+		for _, include := range nested.List(spec, "include") {
+			r.Find(unit.Key{Group: sourceGroup, Kind: key.Kind, Namespace: key.Namespace, Name: nested.Text(include, "repository", "name")}, false)
+		}
 	}
-	return &artifact{Ignore: nested.Text(spec, "ignore")}, nil
+	found := &artifact{Ignore: nested.Text(spec, "ignore")}
+	for _, dir := range nested.List(spec, "sparseCheckout") {
+		found.Sparse = append(found.Sparse, strings.TrimPrefix(nested.Text(dir), "./"))
+	}
+	return found, nil
+}
+
+// gitRef gives the ref that a GitRepository follows. It is spelt in full, so that a tag is not taken for the branch of the same name.
+func gitRef(ref map[string]any) string {
+	for _, field := range [][2]string{{"commit", ""}, {"name", ""}, {"semver", "semver:"}, {"tag", "refs/tags/"}, {"branch", "refs/heads/"}} {
+		if value := nested.Text(ref, field[0]); value != "" {
+			return field[1] + value
+		}
+	}
+	// This is source-controller's default, whatever the repository's default branch is.
+	return "refs/heads/master"
 }
 
 // undefined stands in for a source that the repository does not define. Flux is
@@ -87,7 +106,7 @@ func (r resolver) undefined(key unit.Key, why, wanted string) *artifact {
 	case absent && key.Name == Bootstrap:
 		return &artifact{}
 	case absent && fixedPart(wanted) != "." && !tree.Is(r.FS, wanted, tree.Missing):
-		r.Gap(r.field, "its source: "+why+", so these files were taken for it", "commit that source")
+		r.Gap(r.field, "its source: "+why+", so these files were taken for it", "commit that source").StandIn = true
 		return &artifact{}
 	}
 	r.Gap(r.field, "all that it applies: "+why, "commit one definition of that source")

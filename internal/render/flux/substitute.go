@@ -52,8 +52,7 @@ type variables struct {
 	open bool
 }
 
-func (p postBuild) apply(s *unit.Scope) error {
-	vars := p.variables(s)
+func (p postBuild) apply(s *unit.Scope, vars variables) error {
 	if len(vars.byName) == 0 && !vars.open && p.SubstituteStrategy != "Always" {
 		unit.MarkVariables(s.Objects)
 		return nil

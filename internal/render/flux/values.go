@@ -82,7 +82,8 @@ func (ref valuesReference) read(s *unit.Scope, field []string) (text string, at 
 // unknown reports values that are out of sight. A single one gets a stand-in, by which the fields that it reaches are known.
 func (ref valuesReference) unknown(s *unit.Scope, field []string, why string) (text string, at rendered.Locator, err error) {
 	s.Partial = true
-	s.Gap(field, "the effect of some of its values: "+why, "keep the values that rules read in the repository, unencrypted")
+	s.Gap(field, "the effect of some of its values: "+why, "keep the values that rules read in the repository, unencrypted").Source =
+		unit.Key{Kind: ref.Kind, Namespace: s.Unit.Value.Ref().Namespace, Name: ref.Name}.String()
 	if ref.TargetPath == "" {
 		return "", nil, nil
 	}

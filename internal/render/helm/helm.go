@@ -96,6 +96,9 @@ const (
 func (r Runner) Template(ctx context.Context, fsys tree.FS, release Release) (rendered.Product, error) {
 	l := loader{Runner: r, fsys: fsys}
 	c, err := l.load(ctx, release)
+	for i := range l.gaps {
+		l.gaps[i].Namespace = release.Namespace
+	}
 	product := rendered.Product{Gaps: l.gaps}
 	if c == nil || err != nil {
 		return product, err
@@ -103,7 +106,8 @@ func (r Runner) Template(ctx context.Context, fsys tree.FS, release Release) (re
 	output, err := r.run(ctx, c, release)
 	if exit := new(exec.ExitError); l.incomplete && errors.As(err, &exit) && ctx.Err() == nil {
 		// Its templates may call those of the dependency.
-		gap := rendered.Gap{What: "the rest of the chart " + fsys.Origin(release.Path) + ": it does not render without its dependencies", Hint: l.gaps[0].Hint}
+		gap := l.gaps[0]
+		gap.Position, gap.What = rendered.Position{}, "the rest of the chart "+fsys.Origin(release.Path)+": it does not render without its dependencies"
 		product.Gaps = append(product.Gaps, gap)
 		return product, nil
 	}

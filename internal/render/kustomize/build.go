@@ -62,7 +62,7 @@ func (b Builder) Build(ctx context.Context, fsys tree.FS, dir string, edit Edit)
 	}
 	p := newPlan(b, fsys, edit)
 	p.root = p.visit(ctx, dir, true)
-	product := rendered.Product{Gaps: p.gaps}
+	product := rendered.Product{Gaps: p.narrowedGaps()}
 	if p.err != nil {
 		return product, p.err
 	}
@@ -73,6 +73,7 @@ func (b Builder) Build(ctx context.Context, fsys tree.FS, dir string, edit Edit)
 				Position: p.at(p.root),
 				What:     "the kustomization in " + fsys.Origin(dir) + ": it changes objects of a part that was not fetched",
 				Hint:     p.gaps[0].Hint,
+				Source:   p.gaps[0].Source,
 			})
 			return product, nil
 		}

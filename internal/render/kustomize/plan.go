@@ -41,7 +41,9 @@ type plan struct {
 	yamlFiles    []string
 	secrets      redact.Values
 	gaps         []rendered.Gap
-	err          error
+	// askers holds the kustomization that each gap arose in, by the gap's index.
+	askers map[int]*node
+	err    error
 }
 
 // node is one kustomization.
@@ -52,11 +54,13 @@ type node struct {
 	k                 types.Kustomization
 	resources         []string // Files.
 	bases, components []*node
-	weight            int
+	// loaded holds each path that one of its fields names, resources included.
+	loaded []string
+	weight int
 }
 
 func newPlan(b Builder, fsys tree.FS, edit Edit) *plan {
-	return &plan{Builder: b, stage: &stage{FS: fsys, vetted: map[string][]byte{}}, edit: edit, nodes: map[string]*node{}}
+	return &plan{Builder: b, stage: &stage{FS: fsys, vetted: map[string][]byte{}}, edit: edit, nodes: map[string]*node{}, askers: map[int]*node{}}
 }
 
 func (p *plan) fail(at rendered.Position, err error) {
@@ -79,6 +83,7 @@ func (p *plan) visit(ctx context.Context, dir string, isRoot bool) *node {
 	p.nodes[dir] = n
 	p.trail = append(p.trail, dir)
 	defer func() { p.trail = p.trail[:len(p.trail)-1] }()
+	defer p.claimGaps(n, len(p.gaps))
 	if err := p.load(n, isRoot && p.edit.Generate); err != nil {
 		p.fail(rendered.Position{}, err)
 		return n

@@ -99,6 +99,7 @@ func (p *plan) find(ctx context.Context, n *node, entry *string, folders bool) (
 		p.refuse(p.atEntry(n, *entry), *entry, err)
 		return "", tree.Missing
 	}
+	n.loaded = append(n.loaded, name)
 	*entry = relative(n.dir, name)
 	return name, kind
 }
@@ -112,7 +113,7 @@ func (p *plan) refuse(at rendered.Position, entry string, err error) {
 	unlisted, isUnlisted := errors.AsType[*remote.UnlistedError](err)
 	switch {
 	case isUnlisted:
-		p.gaps = append(p.gaps, rendered.Gap{Position: at, What: "the remote base " + remote.Display(entry), Hint: unlisted.Hint(), Digest: entry})
+		p.gaps = append(p.gaps, rendered.Gap{Position: at, What: "the remote base " + remote.Display(entry), Hint: unlisted.Hint(), Digest: entry, Source: remote.Display(entry)})
 	case errors.Is(err, tree.ErrSubmodule):
 		gap := rendered.SubmoduleGap(entry)
 		gap.Position = at
@@ -312,7 +313,8 @@ func (p *plan) inflate(ctx context.Context, n *node) {
 			p.fail(at, err)
 		}
 		for _, gap := range product.Gaps {
-			gap.Position = at
+			entry, _ := json.Marshal(chart) // It was read as JSON.
+			gap.Position, gap.Digest = at, gap.Digest+string(entry)
 			p.gaps = append(p.gaps, gap)
 		}
 		var stream []byte

@@ -28,8 +28,12 @@ type ChartRef struct {
 }
 
 func (c ChartRef) String() string {
-	name := strings.TrimSuffix(strings.TrimRight(Display(c.Repository), "/")+"/"+c.Name, "/")
-	return strings.TrimSpace(name + " " + cmp.Or(c.Digest, c.Version, c.Tag))
+	return strings.TrimSpace(c.Address() + " " + cmp.Or(c.Digest, c.Version, c.Tag))
+}
+
+// Address names the chart without its version.
+func (c ChartRef) Address() string {
+	return strings.TrimSuffix(strings.TrimRight(Display(c.Repository), "/")+"/"+c.Name, "/")
 }
 
 // Chart gives a chart's archive.

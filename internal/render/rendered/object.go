@@ -4,6 +4,8 @@
 package rendered
 
 import (
+	"slices"
+
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/manifests"
@@ -29,6 +31,8 @@ type Object struct {
 	// File holds a plain object. It is empty for one that was built.
 	File string
 	Root *Root
+	// Implied marks a Namespace that a reconciler creates without a manifest.
+	Implied bool
 	// Request is set for an AdmissionReview in a plain file. Value is nil if that is a DELETE.
 	Request *manifests.Request
 }
@@ -51,8 +55,17 @@ type Cluster struct {
 	// Objects are to be judged. One name appears twice only if two definitions differ, or in plain files.
 	Objects []*Object
 	// Context holds objects that belong in the inventory and are judged under another cluster.
-	Context []*Object
-	Roots   []*Root
+	Context    []*Object
+	Roots      []*Root
+	Incomplete Incomplete
+}
+
+// Incomplete lists the namespaces in which a cluster may have objects that were not rendered. The empty name stands for all.
+type Incomplete []string
+
+// Covers reports whether objects of a namespace may be missing or, for the empty name, any objects at all.
+func (i Incomplete) Covers(namespace string) bool {
+	return slices.ContainsFunc(i, func(name string) bool { return name == "" || namespace == "" || name == namespace })
 }
 
 // Root is one thing that is built as a whole.
@@ -62,6 +75,10 @@ type Root struct {
 	// Unit is the Flux Kustomization, HelmRelease, Application or ApplicationSet
 	// that applies it. It is zero for a root that nothing in the repository applies.
 	Unit bundles.ObjectRef
+	// Definition is the object that Unit names, or nil.
+	Definition *Object
+	// Cluster is where the root's objects go.
+	Cluster string
 	// Parent is the root that holds Unit.
 	Parent *Root
 	// Inputs lists, sorted, the files that the build read, the folders that it
@@ -80,8 +97,24 @@ type Gap struct {
 	What string `json:"what"`
 	// Hint is the setting or step that would let it be checked.
 	Hint string `json:"hint,omitempty"`
-	// Digest changes when Unit does, so two commits can be compared for a change to something unchecked.
-	Digest string `json:"-"`
+	// Source is the name by which a policy accepts it unseen: a URL, a Secret or a path, and otherwise Unit.
+	Source string `json:"-"`
+	// Namespace is where the missing objects would go. It is empty if they could go anywhere.
+	Namespace string `json:"-"`
+	// StandIn says that the repository's own files were rendered in place of what is
+	// unknown. Such a gap hides no object, and a change to those files is judged as usual.
+	StandIn bool `json:"-"`
+
+	// Digest and Inputs are all that the unknown objects depend on, so two commits can be compared
+	// for a change to them. Inputs are paths, and left nil they are all those that the root read.
+	Digest string   `json:"-"`
+	Inputs []string `json:"-"`
+	// Unrelated lists the files that the build read and that cannot affect the unknown objects.
+	Unrelated []string `json:"-"`
+	// Folders may hold further inputs, which no build came to read.
+	Folders []string `json:"-"`
+	// Imports lists the extensions of files that a program could import from anywhere in the repository.
+	Imports []string `json:"-"`
 }
 
 // Failure is the fault of a file that could not be read, or of a root that could not be built.
@@ -108,5 +141,5 @@ func (f Failure) Error() string {
 
 // SubmoduleGap reports a git submodule, whose files a commit does not hold.
 func SubmoduleGap(dir string) Gap {
-	return Gap{Position: Position{File: dir}, What: "the git submodule " + dir, Hint: "check it in its own repository"}
+	return Gap{Position: Position{File: dir}, What: "the git submodule " + dir, Hint: "check it in its own repository", Source: dir}
 }

@@ -3,9 +3,13 @@ package tree
 import (
 	"bytes"
 	"maps"
+	"path"
 	"slices"
 	"sync"
 )
+
+// GitModules is the file that says which repository each submodule comes from.
+const GitModules = ".gitmodules"
 
 // Recorder remembers every answer of a tree. It goes on giving those answers
 // after the tree is closed.
@@ -51,7 +55,7 @@ func (r *Recorder) ReadFile(name string) ([]byte, error) {
 	return remember(r, r.files, name, r.FS.ReadFile)
 }
 
-// Inputs lists the files read, the folders listed and the paths not found, in no order.
+// Inputs lists the files read, the folders listed, the submodules met and the paths not found, in no order.
 func (r *Recorder) Inputs() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -59,6 +63,15 @@ func (r *Recorder) Inputs() []string {
 	for name, kind := range r.kinds {
 		if kind == Missing {
 			inputs = append(inputs, name)
+		} else if kind == Submodule {
+			inputs = append(inputs, name, GitModules)
+		}
+	}
+	for dir, entries := range r.dirs {
+		for _, entry := range entries {
+			if entry.Kind == Submodule {
+				inputs = append(inputs, path.Join(dir, entry.Name), GitModules)
+			}
 		}
 	}
 	return inputs

@@ -56,8 +56,10 @@ func (s *Scope) noteUnknown() (placeholders []string) {
 	}
 	if len(fields) > 0 {
 		s.Partial = true
-		s.Gap(first, "the effect of "+strings.Join(slices.Compact(fields), ", ")+": the real value is not in the repository",
+		gap := s.Gap(first, "the effect of "+strings.Join(slices.Compact(fields), ", ")+": the real value is not in the repository",
 			"set the value in the repository, unencrypted")
+		// A chart can branch on a value, whereas kustomize only copies it to fields, which are then marked unknown.
+		gap.StandIn = s.Unit.Value["kind"] == "Kustomization"
 	}
 	return placeholders
 }

@@ -10,6 +10,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -79,6 +80,10 @@ type Scope struct {
 	Placeholders []string
 	// Given digests what the unit's builds were given and the objects that it looked up.
 	Given []string
+	// Reads lists the objects that the unit looked up, found or not.
+	Reads []Key
+	// Namespace is where the unit puts its objects, if it names one place for them.
+	Namespace string
 	// Partial says that some input is not known, so a failed build proves nothing.
 	Partial bool
 
@@ -109,7 +114,13 @@ func (s *Scope) BuildAt(ctx context.Context, unit rendered.Locator, key any, bui
 	if s.builds++; done.reused {
 		s.reused++
 	}
-	s.Gaps = append(s.Gaps, done.Gaps...)
+	for _, gap := range done.Gaps {
+		// A gap depends on its own build and on what was read to prepare it, but not on the unit's other builds.
+		gap.Inputs = slices.DeleteFunc(append(done.recorder.Inputs(), s.recorders[0].Inputs()...), func(name string) bool {
+			return slices.Contains(gap.Unrelated, name)
+		})
+		s.Gaps = append(s.Gaps, gap)
+	}
 	objects := make([]*rendered.Object, len(done.Drafts))
 	for i, draft := range done.Drafts {
 		objects[i] = &rendered.Object{Value: draft.Value, Locate: func(path ...string) rendered.Position { return draft.Locate(unit, path) }}
@@ -119,6 +130,7 @@ func (s *Scope) BuildAt(ctx context.Context, unit rendered.Locator, key any, bui
 
 // Find gives the object with that key, or else why there is none to go by. See [Lookup] for required.
 func (s *Scope) Find(key Key, required bool) (found *rendered.Object, why string) {
+	s.Reads = append(s.Reads, key)
 	definitions := s.lookup(key, required)
 	for _, o := range definitions {
 		s.Given = append(s.Given, Content(o))
@@ -137,7 +149,16 @@ const Absent = "is not in the repository"
 
 // Content identifies what an object says, whichever unit has put its labels on it.
 func Content(o *rendered.Object) string {
-	return Digest([]any{o.Value["spec"], o.Value["data"], o.Value["stringData"], o.Unknown})
+	return Digest([]any{withoutSchedule(o.Value["spec"]), o.Value["data"], o.Value["stringData"], o.Unknown})
+}
+
+// withoutSchedule drops the fields of a spec that say when a reconciler acts, since they do not change what it applies.
+func withoutSchedule(spec any) map[string]any {
+	fields := maps.Clone(nested.Map(spec))
+	for _, name := range []string{"interval", "retryInterval", "timeout", "dependsOn", "wait", "healthChecks"} {
+		delete(fields, name)
+	}
+	return fields
 }
 
 // Reused reports whether all the unit's builds came from an earlier result.
@@ -160,8 +181,10 @@ func (s *Scope) Claim(fsys tree.FS, dir string) {
 }
 
 // Gap reports something that a field of the unit asks for and that is not followed.
-func (s *Scope) Gap(field []string, what, hint string) {
+// The caller may describe it further through the result, until the next gap is reported.
+func (s *Scope) Gap(field []string, what, hint string) *rendered.Gap {
 	s.Gaps = append(s.Gaps, rendered.Gap{Position: s.Unit.Locate(field...), What: what, Hint: hint})
+	return &s.Gaps[len(s.Gaps)-1]
 }
 
 // Fail places an error at a field of the unit.
@@ -200,14 +223,19 @@ func MarkVariables(objects []*rendered.Object) {
 // another repository, and for a ref that may hold something else than this tree.
 func (s *Scope) FromHere(field []string, url, ref, path string) bool {
 	if !s.Own(url, path) {
-		s.Gaps = append(s.Gaps, rendered.Gap{
-			Position: s.Unit.Locate(field...), What: "what it takes from another repository, " + remote.Display(url), Digest: url + " " + ref,
-			Hint: "check it there; if that URL means this repository, add it to render.repositories in remit.yaml",
-		})
+		gap := s.Gap(field, "what it takes from another repository, "+remote.Display(url),
+			"check it there; if that URL means this repository, add it to render.repositories in remit.yaml")
+		gap.Source, gap.Digest, gap.Inputs = remote.Display(url), url+" "+ref, []string{}
+		// The URL may be this repository under another name, so a file at the same path here may be an input.
+		if name, kind, err := tree.Resolve(s.FS, path); err == nil && kind != tree.Missing && name != "." {
+			gap.Folders = []string{s.FS.Origin(name)}
+		}
 		return false
 	}
 	if !s.Tracks(ref) {
-		s.Gap(field, "what "+ref+" holds: it follows that ref, and was rendered from these files instead", "check that ref as well")
+		name := strings.TrimPrefix(ref, "refs/heads/")
+		gap := s.Gap(field, "what "+name+" holds: it follows that ref, and was rendered from these files instead", "check that ref as well")
+		gap.Source, gap.StandIn = remote.Display(url)+"@"+name, true
 		s.Partial = true
 	}
 	return true
@@ -250,7 +278,7 @@ func Set(o *rendered.Object, value any, at rendered.Locator, field ...string) {
 // Namespace gives the Namespace that a reconciler makes when a field tells it to.
 func Namespace(name string, at rendered.Locator) *rendered.Object {
 	value := bundles.Object{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}}
-	return &rendered.Object{Value: value, Locate: func(...string) rendered.Position { return at() }}
+	return &rendered.Object{Value: value, Implied: true, Locate: func(...string) rendered.Position { return at() }}
 }
 
 // SetMetadata copies the labels and annotations under a field of the unit onto an object.
