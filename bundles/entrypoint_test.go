@@ -75,7 +75,7 @@ func (p plainOPA) findings(t *testing.T, input map[string]any) []string {
 func inFull(findings []Finding) []string {
 	var lines []string
 	for _, f := range findings {
-		lines = append(lines, fmt.Sprint(f.Rule, "|", f.Enforcement, "|", f.Object, "|", f.Field, "|", f.Path, "|", strings.Split(f.Message, " (Namespace")[0], "|", f.Fix, "|", f.Cluster, "|", f.File, "|", f.Line))
+		lines = append(lines, fmt.Sprint(f.Rule, "|", f.Enforcement, "|", f.Object, "|", f.Field, "|", f.Path, "|", strings.Split(f.Message, " (Namespace")[0], "|", f.Fix, "|", f.Patch, "|", f.Cluster, "|", f.File, "|", f.Line))
 	}
 	slices.Sort(lines)
 	return slices.Compact(lines)
@@ -88,7 +88,7 @@ func (r Review) asInput() map[string]any {
 
 var everyFeature = hostNetworkRule + replicasRule + uniqueHostRule + helperUsers + ownTemplates + alwaysTemplate +
 	withCustom(clusterRule("echo", "ConfigMap, Namespace", `
-violation contains {"msg": "a key", "path": ["data", key], "fix": "Drop it."} if some key, "x" in input.review.object.data
+violation contains {"msg": "a key", "path": ["data", key], "fix": "Drop it.", "patch": [{"op": "add", "path": ["data", key, 0], "value": {"a": true}}, {"op": "remove", "path": "/data"}, 7]} if some key, "x" in input.review.object.data
 violation contains json.marshal([input.review.kind, input.review.namespace, input.review.operation, object.get(input.review, ["namespaceObject", "metadata"], null)]) if true`),
 		"admission: {operations: [CREATE, DELETE]}") +
 	constraint("Registries", "registries", "{match: {kinds: [{apiGroups: [''], kinds: [Pod]}], excludedNamespaces: [kube-*], name: api*}, parameters: {}}") +

@@ -15,6 +15,7 @@ func (f Finding) each(violations []engine.Violation, err error, prefix []string,
 	for _, v := range violations {
 		found := f.at(slices.Concat(prefix, v.Path))
 		found.Message, found.Fix = v.Message+note, cmp.Or(v.Fix, f.Fix)
+		found.Patch = patchAt(prefix, v.Patch)
 		findings = append(findings, found)
 	}
 	if err != nil {

@@ -111,6 +111,8 @@ type Finding struct {
 	Path []string
 	// Field is Path as people write it: spec.containers[0].image.
 	Field string
+	// Patch would end the violation, if the rule offers one. Its paths lead into Object. Its values may be a Secret's.
+	Patch []PatchOperation
 	// Failed marks a rule that raised an error or ran out of time. Message has the cause.
 	Failed bool
 	// Exemption is the one that lifted the finding or, in [Verdict.Findings],

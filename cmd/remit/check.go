@@ -16,6 +16,7 @@ func newCheckCommand() *cobra.Command {
 	var (
 		src    sourceFlags
 		opts   check.Options
+		fixes  fixFlags
 		format string
 	)
 	cmd := &cobra.Command{
@@ -27,29 +28,41 @@ A PATH is a file, a folder, or - for standard input. A folder is rendered as
 Flux or Argo CD would apply it. The objects of each cluster are judged as one
 set, so a rule that looks for another object finds it in any of their files.
 
+--fix first writes the patches that rules offer, at the place that set each value.
+An edit is kept only if the finding is then gone, none is new, and nothing else
+in the repository renders differently.
+
 Exits 0 if the cluster would take them, 1 if a rule refuses one, and 2 if
 something could not be checked.`,
 		Example: `  remit check apps/ --policy ../policy
   remit check . --server https://remit.example.com --trust signing.pub --cluster production
   helm template api ./chart | remit check - --bundles dist --trust signing.pub --namespace shop
+  remit check apps/ --policy ../policy --fix
   remit check apps/ --policy ../policy --format sarif > remit.sarif`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
 				return usageErrorf(cmd, "name the files or folders to check, or - for standard input")
+			}
+			if fixes.dryRun && format != report.Text {
+				return usageErrorf(cmd, "--dry-run prints a diff, so it takes no --format")
 			}
 			bundle, err := src.load(cmd, bundles.GateCluster)
 			if err != nil {
 				return err
 			}
 			opts.Stdin, opts.Now = cmd.InOrStdin(), time.Now()
+			if err := fixes.run(cmd, bundle, paths, opts); err != nil {
+				return err
+			}
 			result, err := check.Files(cmd.Context(), bundle, paths, opts)
 			if err != nil {
 				return err
 			}
-			return printResult(cmd, result, format)
+			return fixes.finish(cmd, result, format)
 		},
 	}
 	src.add(cmd)
+	fixes.add(cmd)
 	addRenderFlags(cmd, &opts)
 	choiceFlag(cmd, &format, "format", "output format", report.Text, report.JSON, report.SARIF, report.JUnit, report.GitHub, report.GitLab)
 	return cmd

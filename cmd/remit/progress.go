@@ -12,10 +12,15 @@ import (
 
 // progressBar draws on standard error if that is a terminal.
 func progressBar(cmd *cobra.Command, label string) func(done, total int) {
-	if file, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		return drawProgress(file, label)
+	if isTerminal(cmd.ErrOrStderr()) {
+		return drawProgress(cmd.ErrOrStderr(), label)
 	}
 	return func(int, int) {}
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // drawProgress redraws one line for each percent, and wipes it at the end.

@@ -43,7 +43,7 @@ func Load(ctx context.Context, settings bundles.Settings, paths []string, opts O
 	}
 	read := manifests.Read(files, opts.Options)
 	in := &Input{Faults: read.Faults, Skipped: len(read.Skipped)}
-	results, err := render.OnDisk(ctx, folders, opts.Root, opts.Excludes, render.Options{Settings: settings, CacheDir: opts.CacheDir, Branch: opts.Branch})
+	results, err := render.OnDisk(ctx, folders, opts.Root, opts.Excludes, render.Options{Settings: settings, CacheDir: opts.CacheDir, Branch: opts.Branch, Edited: opts.Edited})
 	if err != nil {
 		return nil, err
 	}

@@ -106,6 +106,7 @@ func (j *Judge) withholdSecrets(object bundles.Object, v Verdict) {
 				outcome = "it could not be checked against"
 			}
 			f.Message, f.Fix = outcome+" \""+rule.Title+"\" (the rule reads Secret data, so its own words are withheld)", rule.Fix
+			f.Patch = nil
 			// The part of a path that is not in the object is the rule's own text too.
 			_, depth := nested.Reach(map[string]any(object), f.Path)
 			f.Path, f.Field = f.Path[:depth], bundles.FieldName(f.Path[:depth])

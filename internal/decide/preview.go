@@ -213,6 +213,11 @@ func (p *Preview) addNextPod(ctx context.Context, v *Verdict, review bundles.Rev
 			f.Object, f.InPod, f.StopsPods = owner.Ref(), true, f.Denies()
 			f.Path = workload.Lift(pod, owner, f.Path)
 			f.Field = bundles.FieldName(f.Path)
+			for i, o := range f.Patch {
+				if len(o.Path) > 0 {
+					f.Patch[i].Path = workload.Lift(pod, owner, o.Path)
+				}
+			}
 			*list = append(*list, f)
 		}
 	}

@@ -29,6 +29,8 @@ type Options struct {
 	// Exclude holds globs of what to leave out of a folder. Each is tried on
 	// the base name, the path within the folder, and the path as printed.
 	Exclude []string
+	// Edited gives some files another content than the disk has. It is keyed by their absolute paths without links.
+	Edited map[string][]byte
 }
 
 // Read reads files, folders and "-". In a folder it takes what [HasExtension]
@@ -69,13 +71,18 @@ type reader struct {
 	seen map[string]bool
 }
 
-func (r *reader) firstVisit(path string) bool {
+func realPath(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
+	return path
+}
+
+func (r *reader) firstVisit(path string) bool {
+	path = realPath(path)
 	first := !r.seen[path]
 	r.seen[path] = true
 	return first
@@ -132,6 +139,10 @@ func (o Options) Excludes(names ...string) bool {
 
 func (r *reader) file(path string, inFolder bool) {
 	if !r.firstVisit(path) {
+		return
+	}
+	if len(r.Edited) > 0 && r.Edited[realPath(path)] != nil {
+		r.stream(filepath.ToSlash(filepath.Clean(path)), bytes.NewReader(r.Edited[realPath(path)]), inFolder)
 		return
 	}
 	f, err := os.Open(path)

@@ -55,8 +55,9 @@ func runFixture(ctx context.Context, fsys fs.FS, file string, rule *bundles.Bund
 	}
 	for i, verdict := range decide.Fixture(ctx, rule, cluster, opts.Budget) {
 		verdict.Record(result, "", cluster.Objects[i])
+		faults = append(faults, checkPatches(ctx, rule, cluster.Objects, i, verdict.Findings, opts)...)
 	}
-	faults = compare(wants, result.Findings)
+	faults = append(faults, compare(wants, result.Findings)...)
 	for _, f := range result.Unchecked {
 		faults = append(faults, diag.Fault{Position: f.Position, Message: "not checked: " + f.Message})
 	}

@@ -66,7 +66,7 @@ func (f *Folders) render(ctx context.Context, top string, exclude Excluder, opts
 		return err
 	}
 	defer source.Close()
-	opts.Within = f.within
+	opts.Within, opts.Edited = f.within, editedWithin(top, opts.Edited)
 	opts.Exclude = func(name string) bool {
 		names := []string{path.Base(name), f.Path(name)}
 		for _, dir := range f.within {

@@ -87,6 +87,7 @@ type renderer struct {
 func Render(ctx context.Context, source *Source, opts Options) (*Result, error) {
 	fetcher := &remote.Fetcher{Charts: opts.Settings.Render.ChartRepositories, Bases: opts.Settings.Render.Bases, CacheDir: opts.CacheDir}
 	defer fetcher.Close()
+	source = source.edited(opts.Edited)
 	if len(opts.Within) == 0 {
 		opts.Within = []string{"."}
 	}

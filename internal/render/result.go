@@ -39,6 +39,9 @@ type Options struct {
 	// Proposed marks the source as an unreviewed change to Previous. The roots of
 	// Previous stay roots, and no new URL is taken to mean this repository.
 	Proposed bool
+	// Edited gives some files another content than the source has. It is keyed by their
+	// paths in the repository, and for [OnDisk] by their absolute paths without links.
+	Edited map[string][]byte
 	// CacheDir holds fetched charts by digest. Empty means no cache.
 	CacheDir string
 	// Helm is the program to run. Empty means helm on the PATH.

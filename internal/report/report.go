@@ -36,6 +36,8 @@ type Finding struct {
 	Object      Object              `json:"object"`
 	Cluster     string              `json:"cluster,omitempty"`
 	Enforcement bundles.Enforcement `json:"enforcement,omitempty"`
+	// Patch is what remit check --fix would write.
+	Patch []bundles.PatchOperation `json:"patch,omitempty"`
 	// Failed marks a rule that raised an error or ran out of time.
 	Failed    bool     `json:"failed,omitempty"`
 	Approvers []string `json:"approvers,omitempty"`
@@ -65,7 +67,7 @@ type Exemption struct {
 func From(f bundles.Finding) Finding {
 	found := Finding{
 		Rule: f.Rule, Level: diag.Warning, Message: f.Message, Fix: f.Fix, Position: diag.Position{File: f.File, Line: f.Line},
-		Field: f.Field, Object: Object(f.Object), Cluster: f.Cluster, Enforcement: f.Enforcement, Failed: f.Failed, Approvers: f.Approvers, Source: f.Source,
+		Field: f.Field, Object: Object(f.Object), Cluster: f.Cluster, Enforcement: f.Enforcement, Failed: f.Failed, Patch: f.Patch, Approvers: f.Approvers, Source: f.Source,
 	}
 	if f.Enforcement == bundles.Deny {
 		found.Level = diag.Error

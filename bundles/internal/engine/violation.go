@@ -12,12 +12,20 @@ type Violation struct {
 	Message string
 	Fix     string
 	Path    []string
+	Patch   []Operation
 
 	// The rest is for forge rules. Object is an index into input.objects, or -1.
 	Object    int
 	File      string
 	Line      int
 	Approvers []string
+}
+
+// Operation is one step of a violation's patch.
+type Operation struct {
+	Op    string
+	Path  []string
+	Value any
 }
 
 func readViolations(value ast.Value) ([]Violation, error) {
@@ -49,9 +57,31 @@ func readViolation(value ast.Value) Violation {
 		return Violation{Message: string(message), Object: -1}
 	}
 	return Violation{
-		Message: text(fields, "msg"), Fix: text(fields, "fix"), Path: texts(fields, "path"),
+		Message: text(fields, "msg"), Fix: text(fields, "fix"), Path: texts(fields, "path"), Patch: readPatch(fields),
 		Object: number(fields, "object", -1), File: text(fields, "file"), Line: number(fields, "line", 0), Approvers: texts(fields, "approvers"),
 	}
+}
+
+// readPatch checks nothing, so that a malformed patch never changes a verdict.
+func readPatch(violation ast.Object) (patch []Operation) {
+	steps, _ := field(violation, "patch").(*ast.Array)
+	if steps == nil {
+		return nil
+	}
+	steps.Foreach(func(step *ast.Term) {
+		var o Operation
+		if fields, ok := step.Value.(ast.Object); ok {
+			o.Op = text(fields, "op")
+			if _, isList := field(fields, "path").(*ast.Array); isList {
+				o.Path = texts(fields, "path")
+			}
+			if value := field(fields, "value"); value != nil {
+				o.Value, _ = ast.JSON(value) // An evaluated value holds no variable.
+			}
+		}
+		patch = append(patch, o)
+	})
+	return patch
 }
 
 func field(fields ast.Object, key string) ast.Value {

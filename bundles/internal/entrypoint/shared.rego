@@ -119,12 +119,18 @@ _finding(rule, enforcement, found, prefix, ref) := {
 	"fix": _first([_text(violation, ["fix"]), rule.fix]),
 	"field": _field(path),
 	"path": path,
+	"patch": [_operation_at(prefix, _as_object(step)) | is_array(violation.patch); some step in violation.patch],
 	"object": ref,
 	"details": object.get(violation, "details", {}),
 } if {
 	violation := _as_object(found)
 	path := array.concat(prefix, [sprintf("%v", [step]) | is_array(violation.path); some step in violation.path])
 }
+
+_operation_at(prefix, step) := object.union(
+	{"op": _text(step, ["op"]), "value": object.get(step, "value", null)},
+	{"path": array.concat(prefix, path) | is_array(step.path); path := [sprintf("%v", [key]) | some key in step.path]; path != []},
+)
 
 _as_object(found) := found if {
 	is_object(found)

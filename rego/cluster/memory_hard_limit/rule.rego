@@ -21,7 +21,7 @@ package remit.cluster.memory_hard_limit
 import data.remit.lib.memory
 import data.remit.lib.quantity
 
-violation contains {"msg": msg, "path": setting.path, "fix": fix} if {
+violation contains {"msg": msg, "path": setting.path, "fix": fix, "patch": patch} if {
 	some setting in memory.settings(input.review.object)
 	quantity.valid(setting.value)
 	not _within_cap(setting.value)
@@ -30,6 +30,7 @@ violation contains {"msg": msg, "path": setting.path, "fix": fix} if {
 		"Lower it to %v or less, or split the work across namespaces. No approval lifts this cap.",
 		[input.parameters.cap],
 	)
+	patch := [{"op": "replace", "path": setting.path, "value": input.parameters.cap}]
 }
 
 violation contains {"msg": msg, "path": setting.path, "fix": fix} if {

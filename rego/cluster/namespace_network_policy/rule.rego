@@ -22,7 +22,7 @@ package remit.cluster.namespace_network_policy
 
 import data.remit.lib.networkpolicy
 
-violation contains {"msg": msg, "path": _subject.path, "fix": fix} if {
+violation contains {"msg": msg, "path": _subject.path, "fix": fix, "patch": _patch} if {
 	not _has_policy(_subject.namespace)
 	name := json.marshal(_subject.namespace)
 	msg := sprintf("namespace %s has no NetworkPolicy, so its Pods accept traffic from the whole cluster", [name])
@@ -32,6 +32,17 @@ violation contains {"msg": msg, "path": _subject.path, "fix": fix} if {
 		sprintf("metadata: {name: same-namespace, namespace: %s}, ", [name]),
 		"spec: {podSelector: {}, ingress: [{from: [{podSelector: {}}]}]}}",
 	])
+}
+
+default _patch := []
+
+_patch := [{"op": "create", "value": {
+	"apiVersion": "networking.k8s.io/v1",
+	"kind": "NetworkPolicy",
+	"metadata": {"name": "same-namespace", "namespace": _subject.namespace},
+	"spec": {"podSelector": {}, "ingress": [{"from": [{"podSelector": {}}]}]},
+}}] if {
+	input.review.object.kind == "Namespace"
 }
 
 _subject := {"namespace": object.get(input.review.object, ["metadata", "name"], ""), "path": ["metadata", "name"]} if {

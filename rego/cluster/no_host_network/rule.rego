@@ -9,8 +9,9 @@
 #   fix: Remove hostNetwork and expose the port through a Service.
 package remit.cluster.no_host_network
 
-violation contains {"msg": msg, "path": ["spec", "hostNetwork"]} if {
+violation contains {"msg": msg, "path": path, "patch": [{"op": "remove", "path": path}]} if {
 	value := input.review.object.spec.hostNetwork
 	not value in {false, null, ""}
+	path := ["spec", "hostNetwork"]
 	msg := sprintf("hostNetwork is %s, which puts the Pod on the node's own network", [json.marshal(value)])
 }

@@ -11,11 +11,12 @@ package remit.cluster.no_privileged
 
 import data.remit.lib.pods
 
-violation contains {"msg": msg, "path": ["spec", field, i, "securityContext", "privileged"]} if {
+violation contains {"msg": msg, "path": path, "patch": [{"op": "remove", "path": path}]} if {
 	some field in {"containers", "initContainers", "ephemeralContainers"}
 	some i, container in input.review.object.spec[field]
 	value := container.securityContext.privileged
 	not value in {false, null, ""}
+	path := ["spec", field, i, "securityContext", "privileged"]
 	msg := sprintf("%s sets privileged to %s, which gives it full control of the node", [
 		pods.container_name(field, container),
 		json.marshal(value),

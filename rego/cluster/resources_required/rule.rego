@@ -15,7 +15,7 @@ import data.remit.lib.pods
 import data.remit.lib.quantity
 
 # One finding for each container, however many of the four it lacks.
-violation contains {"msg": msg, "path": path, "fix": fix} if {
+violation contains {"msg": msg, "path": path, "fix": fix, "patch": patch} if {
 	some field in {"containers", "initContainers"}
 	some i, container in input.review.object.spec[field]
 	missing := [[section, resource] |
@@ -30,7 +30,20 @@ violation contains {"msg": msg, "path": path, "fix": fix} if {
 		_either([_describe(container, section, resource) | some [section, resource] in missing]),
 	])
 	fix := sprintf("Add to the container's resources, with figures that suit it: %s", [_example(missing)])
+	patch := _patch(container, ["spec", field, i, "resources"], missing)
 }
+
+# Kubernetes itself sets an absent request to the limit. Any other figure would be a guess.
+_patch(container, path, missing) := [operation |
+	some [_, resource] in missing
+	limit := container.resources.limits[resource]
+	operation := {"op": "add", "path": array.concat(path, ["requests", resource]), "value": limit}
+] if {
+	every pair in missing {
+		pair[0] == "requests"
+		not pair[1] in {name | some name, _ in container.resources.requests}
+	}
+} else := []
 
 _required := [["requests", "cpu"], ["requests", "memory"], ["limits", "cpu"], ["limits", "memory"]]
 

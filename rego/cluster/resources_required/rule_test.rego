@@ -23,7 +23,17 @@ test_limits_do_not_stand_in_for_requests if {
 		"msg": `container "web" has no CPU request or memory request`,
 		"path": ["spec", "containers", 0, "resources", "requests"],
 		"fix": "Add to the container's resources, with figures that suit it: requests: {cpu: 100m, memory: 128Mi}",
+		"patch": [
+			{"op": "add", "path": ["spec", "containers", 0, "resources", "requests", "cpu"], "value": "100m"},
+			{"op": "add", "path": ["spec", "containers", 0, "resources", "requests", "memory"], "value": "64Mi"},
+		],
 	}}
+}
+
+test_no_patch_invents_a_figure if {
+	every resources in [{}, {"requests": _both}, {"limits": {"cpu": 1}}, {"requests": {"cpu": 0}, "limits": _both}] {
+		{v.patch | some v in _judge(resources)} == {[]}
+	}
 }
 
 test_null_empty_zero_and_nonsense_are_no_limit if {
