@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/server/internal/httpapi"
 	"github.com/remit/remit/server/internal/openapi"
 	"github.com/remit/remit/server/internal/outbox"
+	"github.com/remit/remit/server/internal/propose"
 	"github.com/remit/remit/server/internal/release"
 	"github.com/remit/remit/server/internal/web"
 )
@@ -78,7 +79,7 @@ func (s *Server) wireDenials(archive *release.Archive) (err error) {
 	}
 	service := denials.New(s.db, config, finder, s.log, s.metrics)
 	s.routes = append(s.routes, service.Routes()...)
-	s.workers = append(append(s.workers, service.Workers()...), sender.Run)
+	s.workers = append(append(s.workers, service.Workers()...), sender.Run, propose.New(s.db, config, finder, s.log).Run)
 	return nil
 }
 

@@ -27,6 +27,8 @@ type Denial struct {
 	// Channels are those that have been, or are about to be, told.
 	Channels   []string    `json:"channels,omitempty"`
 	Resolution *Resolution `json:"resolution,omitempty"`
+	// Proposal is set only where the routing file has the server propose fixes.
+	Proposal *Proposal `json:"proposal,omitempty"`
 
 	Opened   time.Time `json:"opened"`
 	LastSeen time.Time `json:"lastSeen"`

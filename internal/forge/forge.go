@@ -55,6 +55,8 @@ type Client interface {
 	Comments(ctx context.Context, number int) ([]Comment, error)
 	// WriteComment creates the comment if its ID is 0, and replaces it otherwise.
 	WriteComment(ctx context.Context, number int, comment Comment) error
+
+	Proposer
 }
 
 // User is an account. The zero User is one that was deleted or that the forge did not name.

@@ -61,6 +61,7 @@ func (s Site) links(d api.Denial) (links []link) {
 	if r := d.Resolution; r != nil && r.Commit != nil {
 		add("The fix", r.Commit.URL)
 	}
+	links = append(links, proposalLinks(d)...)
 	add("Timeline", s.Link(d))
 	return links
 }

@@ -58,7 +58,7 @@ func Sections(d api.Denial) (all []Section) {
 	if more := len(d.Violations) - maxViolations; more > 0 {
 		all = append(all, section(fmt.Sprintf("It has %s besides.", report.Count(more, "violation"))))
 	}
-	all = append(all, Where(d), Why(d))
+	all = append(append(all, Where(d), Why(d)), proposalSections(d)...)
 	if d.Resolution != nil {
 		return append(all, Ending(*d.Resolution))
 	}

@@ -58,6 +58,8 @@ type Repository struct {
 	Name string `json:"name"` // OWNER/NAME.
 	// Aliases are further URLs by which clusters know it. They are recognised and never contacted.
 	Aliases []string `json:"aliases"`
+	// ProposeFixes has the server open a pull request for each refusal that it can end.
+	ProposeFixes bool `json:"proposeFixes"`
 }
 
 // Locate says where a repository of the forge is. It holds no token.

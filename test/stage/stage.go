@@ -42,7 +42,7 @@ forges:
   - kind: gitea
     url: %[2]s
     token: {env: FORGE_TOKEN}
-    repositories: [{name: acme/gitops}]
+    repositories: [{name: acme/gitops, proposeFixes: %[4]t}]
 teams:
   shop: {channels: [shop]}
   search: {channels: [search]}
@@ -60,6 +60,17 @@ digest: 1s
 // Start commits the files to the GitOps repository, and serves the shipped policy.
 func Start(t testing.TB, files Files, serveArgs ...string) *Stage {
 	t.Helper()
+	return start(t, files, false, serveArgs)
+}
+
+// StartProposing is [Start] with a server that opens pull requests for denials.
+func StartProposing(t testing.TB, files Files) *Stage {
+	t.Helper()
+	return start(t, files, true, nil)
+}
+
+func start(t testing.TB, files Files, proposeFixes bool, serveArgs []string) *Stage {
+	t.Helper()
 	s := &Stage{Gitea: harness.StartGitea(t), Chat: NewChat(t), Policy: harness.NewRepo(t)}
 	g := s.Gitea
 	s.Alice, s.Bob, s.Carol = g.AddUser(t, "alice"), g.AddUser(t, "bob"), g.AddUser(t, "carol")
@@ -76,7 +87,7 @@ func Start(t testing.TB, files Files, serveArgs ...string) *Stage {
 	harness.Remit(t, "init", filepath.Join(s.Policy.Dir, "policy")).Expect(t, 0)
 	s.Policy.Push(t, "Start")
 	addr, file := harness.FreeAddr(t), filepath.Join(t.TempDir(), "routing.yaml")
-	harness.WriteFile(t, file, fmt.Sprintf(routing, "http://"+addr, g.URL, s.Chat.URL))
+	harness.WriteFile(t, file, fmt.Sprintf(routing, "http://"+addr, g.URL, s.Chat.URL, proposeFixes))
 	s.Server = harness.StartServerWith(t, addr, s.Policy.URL,
 		[]string{"FORGE_TOKEN=" + bot.Token, "SHOP_URL=" + s.Chat.URL + "/shop", "PLATFORM_URL=" + s.Chat.URL + "/platform", "SEARCH_KEY=" + ChatKey},
 		append([]string{"--subdir", "policy", "--poll", "200ms", "--routing", file, "--anonymous-read"}, serveArgs...)...)

@@ -60,6 +60,7 @@ type contract struct {
 func Contract(t *testing.T, newWorld func(*testing.T) World) {
 	for name, test := range map[string]func(contract){
 		"a pull request and who pushed to it":     contract.pullAndPushers,
+		"a pull request is opened and closed":     contract.proposals,
 		"open pull requests are listed":           contract.openPulls,
 		"both tokens' accounts are known":         contract.ownAccounts,
 		"only approvals that stand count":         contract.approvals,

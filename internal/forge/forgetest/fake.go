@@ -72,6 +72,7 @@ type pull struct {
 	number                     int
 	author                     *account
 	source, target             string
+	title, body                string
 	heads                      []push
 	reviews                    []*review
 	retargets                  []time.Time

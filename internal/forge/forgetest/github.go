@@ -28,6 +28,8 @@ func (f *Fake) githubRoutes() http.Handler {
 	mux.HandleFunc("GET"+repo+"/pulls/{number}", f.withPull(func(w http.ResponseWriter, _ *http.Request, p *pull) {
 		reply(w, http.StatusOK, f.githubPull(p))
 	}))
+	mux.HandleFunc("POST"+repo+"/pulls", f.proposal("head", "base", "body", f.githubPull))
+	mux.HandleFunc("PATCH"+repo+"/pulls/{number}", f.closing("state", "closed", f.githubPull))
 	mux.HandleFunc("GET"+repo+"/pulls", f.openPulls(f.githubPull))
 	mux.HandleFunc("GET"+repo+"/commits/{sha}/pulls", f.relatedPulls(f.githubPull))
 	mux.HandleFunc("GET"+repo+"/pulls/{number}/reviews", f.withPull(githubReviews))
@@ -73,7 +75,7 @@ func (f *Fake) githubPull(p *pull) object {
 	return object{
 		"state": state, "updated_at": p.updated,
 		"number": p.number, "html_url": f.url + "/" + Repo + "/pull/1", "user": githubUser(p.author),
-		"title": PullTitle, "body": nil, "labels": []object{},
+		"title": cmp.Or(p.title, PullTitle), "body": orNull(p.body), "labels": []object{},
 		"head":      object{"ref": p.source, "sha": p.head(), "repo": repo},
 		"base":      object{"ref": p.target, "sha": cmp.Or(p.mergedOntoTip, f.tips[p.target]), "repo": repo},
 		"merged_at": orNull(p.mergedAt),

@@ -1,6 +1,7 @@
 package forgetest
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"net/url"
@@ -27,6 +28,8 @@ func (f *Fake) gitlabRoutes() http.Handler {
 		reply(w, http.StatusOK, f.gitlabPull(p))
 	}))
 	mux.HandleFunc("GET"+project+"/repository/commits/{sha}/merge_requests", f.relatedPulls(f.gitlabPull))
+	mux.HandleFunc("POST"+project+"/merge_requests", f.proposal("source_branch", "target_branch", "description", f.gitlabPull))
+	mux.HandleFunc("PUT"+mr, f.closing("state_event", "close", f.gitlabPull))
 	mux.HandleFunc("GET"+project+"/merge_requests", f.openPulls(f.gitlabPull))
 	mux.HandleFunc("GET"+mr+"/approvals", f.withPull(gitlabApprovals))
 	mux.HandleFunc("GET"+mr+"/reviewers", f.withPull(gitlabReviewers))
@@ -84,7 +87,7 @@ func (f *Fake) gitlabPull(p *pull) object {
 	}
 	return object{
 		"id": 1000 + p.number, "iid": p.number, "state": state, "updated_at": p.updated, "web_url": f.url + "/" + Repo + "/-/merge_requests/1",
-		"author": gitlabUser(p.author), "title": PullTitle, "description": nil, "labels": []string{},
+		"author": gitlabUser(p.author), "title": cmp.Or(p.title, PullTitle), "description": orNull(p.body), "labels": []string{},
 		"source_project_id": 1, "target_project_id": 1, "source_branch": p.source, "target_branch": p.target, "sha": p.head(),
 		"merged_at": orNull(p.mergedAt), "merge_commit_sha": orNull(p.mergeCommit), "squash_commit_sha": nil,
 		"diff_refs": object{"base_sha": p.mergedOntoTip}, "head_pipeline": nil,

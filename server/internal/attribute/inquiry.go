@@ -178,12 +178,8 @@ func (h *history) at(ctx context.Context, i int) (*snapshot, error) {
 	if s, ok := h.renders.Get(key); ok {
 		return s, nil
 	}
-	opts := render.Options{URLs: h.repository.urls, Branch: h.branch, Previous: h.previous[series], CacheDir: filepath.Join(h.dir, "charts")}
-	if h.policy.bundle != nil {
-		opts.Settings = h.policy.bundle.Settings()
-	}
-	// The policy's authors do not decide what the server contacts.
-	opts.Settings.Render.ChartRepositories, opts.Settings.Render.Bases = h.config.Render.ChartRepositories, h.config.Render.Bases
+	opts := h.renderOptions()
+	opts.Previous = h.previous[series]
 	result, err := render.Commit(ctx, h.git.Dir(), key.commit, opts)
 	if err != nil {
 		return nil, fmt.Errorf("render %s: %w", forge.Short(key.commit), err)
@@ -192,6 +188,16 @@ func (h *history) at(ctx context.Context, i int) (*snapshot, error) {
 	h.previous[series] = result
 	h.renders.Add(key, s)
 	return s, nil
+}
+
+func (h *history) renderOptions() render.Options {
+	opts := render.Options{URLs: h.repository.urls, Branch: h.branch, CacheDir: filepath.Join(h.dir, "charts")}
+	if h.policy.bundle != nil {
+		opts.Settings = h.policy.bundle.Settings()
+	}
+	// The policy's authors do not decide what the server contacts.
+	opts.Settings.Render.ChartRepositories, opts.Settings.Render.Bases = h.config.Render.ChartRepositories, h.config.Render.Bases
+	return opts
 }
 
 // runLength counts the places from 0 on, of n, for which holds is true. It tries

@@ -45,6 +45,9 @@ func TagPull(repository string, number int) Tag {
 	return Tag{"pull", fmt.Sprint(repository, " ", number)}
 }
 
+// TagProposals finds a repository's denials that await a pull request from the server, or have one open.
+func TagProposals(repository string) Tag { return Tag{"proposal", repository} }
+
 func tagsOf(d api.Denial) map[Tag]bool {
 	tags := map[Tag]bool{{"namespace", d.Object.Namespace}: true}
 	if d.Object.Kind == "Namespace" {
@@ -62,6 +65,7 @@ func tagsOf(d api.Denial) map[Tag]bool {
 			tags[TagOpenUnit(s.Cluster, *s.Unit)] = true
 		}
 	}
+	tags[TagProposals(d.Attribution.Repository)] = d.AwaitsProposal() || d.Proposal != nil && d.Proposal.State == api.ProposalOpen
 	if commit := d.Attribution.Commit; commit != nil {
 		tags[TagCommit(d.Attribution.Repository, commit.ID)], tags[Tag{"author", commit.Pusher}] = true, true
 		if pull := commit.Pull; pull != nil {
