@@ -73,8 +73,8 @@ type ObjectChange struct {
 	OwnerGroups []OwnerGroup `json:"owner_groups,omitempty"`
 	// Unresolved lists the paths in After that were changed to a value which is not in the repository.
 	Unresolved [][]string `json:"unresolved,omitempty"`
-	// Removal says what becomes of an object whose After is nil. It is also set, to
-	// [RemovalPruned], for one that is deleted and made anew because its unit was renamed.
+	// Removal says what becomes of an object whose After is nil. It is also set for one that is
+	// deleted and made anew: to [RemovalPruned] if its unit was renamed, and to [RemovalReplaced] under force.
 	Removal Removal `json:"removal,omitempty"`
 }
 
@@ -83,11 +83,13 @@ type Removal string
 
 // An object is unmanaged if no unit in the repository applies it, so that nothing says whether
 // it is pruned. Its removal is unknown if a source that was not rendered may still hold it.
+// It is replaced if an immutable field changes and its reconciler is told to force that.
 const (
 	RemovalPruned     Removal = "pruned"
 	RemovalLeftBehind Removal = "left-behind"
 	RemovalUnmanaged  Removal = "unmanaged"
 	RemovalUnknown    Removal = "unknown"
+	RemovalReplaced   Removal = "replaced"
 )
 
 // UnknownSource is a change whose effect could not be worked out, such as new values for a chart that was not fetched.

@@ -27,12 +27,15 @@ func Code(text string) string {
 }
 
 // Block returns text as a fenced Markdown block that the text cannot close.
-func Block(text string) string {
+func Block(text string) string { return BlockIn("text", text) }
+
+// BlockIn is [Block] for text that is highlighted as the given language.
+func BlockIn(language, text string) string {
 	text = strings.TrimRight(printable(text), "\n")
 	// GitLab finds quick actions with a pattern that knows only fences of three backticks.
 	text = startsWithSyntax.ReplaceAllString(text, " $0")
 	ticks := fence(text, 3)
-	return ticks + "text\n" + text + "\n" + ticks + "\n"
+	return ticks + language + "\n" + text + "\n" + ticks + "\n"
 }
 
 var (

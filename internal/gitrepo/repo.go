@@ -33,6 +33,8 @@ const (
 type Repo struct {
 	dir    string
 	remote Remote
+	// index is a file to use in place of the repository's own index.
+	index string
 }
 
 // Open returns the repository that holds dir. Whether there is one shows at first use.
@@ -92,6 +94,9 @@ func (r *Repo) Command(ctx context.Context, args ...string) *exec.Cmd {
 	}
 	cmd := exec.CommandContext(ctx, "git", append(safe, args...)...)
 	cmd.Env = append(environment(), r.remote.environment()...)
+	if r.index != "" {
+		cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+r.index)
+	}
 	cmd.WaitDelay = time.Second // A child such as ssh may hold the pipes open.
 	return cmd
 }

@@ -77,22 +77,32 @@ func (g *Gate) readChange(ctx context.Context, s span, pull forge.Pull, f *Facts
 	}
 	settings := g.Policy.Cluster.Settings()
 	opts := render.Options{Settings: settings, URLs: []string{g.Client.Config().CloneURL()}, Branch: pull.Target, CacheDir: g.CacheDir}
-	before, err := render.Commit(ctx, g.Repo.Dir(), s.before, opts)
+	renderings, err := f.readObjects(ctx, g.Repo, s, opts)
 	if err != nil {
 		return err
 	}
-	opts.Previous, opts.Proposed = before, true
-	after, err := render.Commit(ctx, g.Repo.Dir(), s.after, opts)
+	f.addObjectOwners(owners, renderings.Before)
+	return f.addUnjudged(ctx, g.Policy.Cluster)
+}
+
+// readObjects renders both sides of a change whose files are known, and compares them.
+func (f *Facts) readObjects(ctx context.Context, repo *gitrepo.Repo, s span, opts render.Options) (*render.Comparison, error) {
+	before, err := render.Commit(ctx, repo.Dir(), s.before, opts)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	opts.Previous, opts.Proposed = before, true
+	after, err := render.Commit(ctx, repo.Dir(), s.after, opts)
+	if err != nil {
+		return nil, err
 	}
 	var changed []string
 	for _, change := range f.Changes {
 		changed = append(changed, change.Path, cmp.Or(change.OldPath, change.Path))
 	}
-	f.addObjects(render.Compare(before, after, changed))
-	f.addObjectOwners(owners, before)
-	return f.addUnjudged(ctx, g.Policy.Cluster)
+	renderings := render.Compare(before, after, changed)
+	f.addObjects(renderings)
+	return renderings, nil
 }
 
 func (g *Gate) readFiles(ctx context.Context, s span, owners *codeowners.File, f *Facts) error {

@@ -71,6 +71,10 @@ func (c *clusterChange) add(e *Entry) {
 	if change.After != nil {
 		c.after.Objects = append(c.after.Objects, change.After)
 	}
+	if e.Removal == bundles.RemovalReplaced {
+		// The cluster sees a new object, so it excuses nothing that the old one had.
+		change.Before = nil
+	}
 	if !e.Context && change != (decide.Change{}) {
 		c.judged = append(c.judged, change)
 	}

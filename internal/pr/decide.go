@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/diff"
 	"github.com/remit/remit/internal/forge"
 	"github.com/remit/remit/internal/report"
 )
@@ -26,6 +27,7 @@ type Outcome struct {
 	Objects  int    `json:"changedObjects"`
 	// FileCoverage lists the changed files that are "judged", "unused" and "unknown".
 	FileCoverage map[string][]string `json:"files"`
+	Diff         *diff.Diff          `json:"diff"`
 	// Existing counts the findings that were there before, and do not block the change.
 	Existing int `json:"existing"`
 }
@@ -48,10 +50,12 @@ func Decide(ctx context.Context, policy Policy, f *Facts, now time.Time) (*Outco
 	verdict := policy.Forge.Decide(ctx, f.ForgeInput, now)
 	o.Findings, o.Exempted, o.Unchecked = f.located(verdict.Findings), f.located(verdict.Exempted), f.unchecked(verdict.Unchecked)
 	o.Trusted = f.located(verdict.Trusted)
+	byForgeRules := len(o.Findings)
 	var err error
 	if o.Existing, err = f.judgeClusters(ctx, policy.Cluster, now, &o.Result); err != nil {
 		return nil, err
 	}
+	o.Diff = f.diff(o.Findings[byForgeRules:])
 	o.Findings = append(o.Findings, f.Shared...)
 	o.Unchecked = slices.DeleteFunc(o.Unchecked, f.vouchesFor)
 	o.Unchecked = append(o.Unchecked, f.Gaps...)

@@ -83,13 +83,15 @@ type Entry struct {
 	Unknown       [][]string `json:"unknown,omitempty"`
 	UnknownBefore [][]string `json:"unknown_before,omitempty"`
 	// Unresolved lists those of Unknown whose value the change may have altered.
-	Unresolved [][]string `json:"unresolved,omitempty"`
+	Unresolved [][]string      `json:"unresolved,omitempty"`
+	Removal    bundles.Removal `json:"removal,omitempty"`
+	// Immutable names the changed fields that the API server does not let an update change.
+	Immutable []string `json:"immutable,omitempty"`
 	// Places holds the positions that were asked for, by field. That of "" is the object's.
 	Places map[string]diag.Position `json:"places,omitempty"`
 
 	// The rest is not set in a replay. Source is the rendered After, or else Before, and old the rendered Before.
 	source, old *render.Object
-	removal     bundles.Removal
 	hiddenBy    *render.Unknown
 }
 

@@ -35,7 +35,7 @@ func (f *Facts) describeNamespaces(cluster string, entries []*Entry) {
 	}
 	for _, e := range entries {
 		// A Namespace that loses its manifest is still there if it keeps objects, or if an unknown source may hold it.
-		deleted := e.removal == bundles.RemovalPruned || e.removal == bundles.RemovalUnmanaged
+		deleted := e.Removal == bundles.RemovalPruned || e.Removal == bundles.RemovalUnmanaged
 		if ref := e.Before.Ref(); isNamespace(ref) && deleted && !remains[ref.Name] && !f.Incomplete[cluster].After.Covers(ref.Name) {
 			touched[ref.Name] = &bundles.Namespace{Deleted: true}
 		}

@@ -29,7 +29,7 @@ func (f *Facts) addObjects(c *render.Comparison) {
 		known[name] = newSources(byCluster[name], unapplied)
 		for _, e := range byCluster[name] {
 			e.Unresolved = known[name].unresolved(e)
-			if changed := !e.Same || len(e.Unresolved) > 0 || e.removal != ""; changed && !e.Context {
+			if changed := !e.Same || len(e.Unresolved) > 0 || e.Removal != ""; changed && !e.Context {
 				f.addChange(e)
 			} else {
 				rest = append(rest, e)
@@ -53,12 +53,17 @@ func pairCluster(c *render.Comparison, name string) []*Entry {
 		switch {
 		case e.After == nil:
 			// An object that went out of sight is not deleted, so no rule is asked about its removal.
-			e.removal, e.hiddenBy = c.Removal(e.old), c.HiddenBy(e.old)
+			e.Removal, e.hiddenBy = c.Removal(e.old), c.HiddenBy(e.old)
 			e.Context = e.hiddenBy != nil
 		case e.old == nil:
 			e.Same = c.Leftover(e.source)
 		case c.Recreated(e.old):
-			e.removal = bundles.RemovalPruned
+			e.Removal = bundles.RemovalPruned
+		case !e.Same:
+			e.Immutable = render.ImmutableChanges(e.Before, e.After)
+			if len(e.Immutable) > 0 && render.Forced(e.source) {
+				e.Removal = bundles.RemovalReplaced
+			}
 		}
 	}
 	return slices.Concat(judged, context)
@@ -69,7 +74,7 @@ func (f *Facts) addChange(e *Entry) {
 	f.Entries = append(f.Entries, e)
 	f.Objects = append(f.Objects, bundles.ObjectChange{
 		Before: redact.Object(e.before()), After: redact.Change(e.before(), e.After), Cluster: e.Cluster, File: at.File, Line: at.Line,
-		Unresolved: e.Unresolved, Removal: e.removal,
+		Unresolved: e.Unresolved, Removal: e.Removal,
 	})
 }
 

@@ -163,6 +163,7 @@ func (o *Outcome) Markdown(repo forge.Config) string {
 		heading += strings.TrimSuffix(strings.TrimPrefix(o.pass(), "Passed"), ".")
 	}
 	fmt.Fprintf(&b, "### Remit: %s\n\n", heading)
+	b.WriteString(o.Diff.Warning(forge.MaxComment / 10))
 	footer := forge.Block(report.Clip(o.context()+"\n\n"+o.Summary()+"\n"+o.Verdict(), forge.MaxComment/10))
 	left := 0
 	add := func(f report.Finding, label, text string) {
@@ -202,5 +203,5 @@ func (o *Outcome) Markdown(repo forge.Config) string {
 	if left > 0 {
 		fmt.Fprintf(&b, "%d more are in the job's log.\n\n", left)
 	}
-	return b.String() + footer
+	return b.String() + o.Diff.Markdown(forge.MaxComment-b.Len()-len(footer)) + footer
 }

@@ -243,7 +243,7 @@ func TestTextFromTheChangeStaysText(t *testing.T) {
 	_, outcome := p.decide(t)
 	inBlock := ""
 	for line := range strings.Lines(outcome.Markdown(p.Config())) {
-		switch fence := strings.TrimSuffix(strings.TrimSpace(line), "text"); {
+		switch fence := strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(line), "text"), "diff"); {
 		case inBlock == "" && strings.HasPrefix(line, "```"):
 			inBlock = fence
 		case inBlock != "" && fence == inBlock:

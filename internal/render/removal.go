@@ -51,19 +51,23 @@ func (c *Comparison) Recreated(o *Object) bool {
 	return cascades(root) && c.Recreated(root.Definition)
 }
 
+const argoSyncOptions = "argocd.argoproj.io/sync-options"
+
+// marked reports whether an object has a value in an annotation or a label.
+func marked(o *Object, key, value string) bool {
+	return strings.EqualFold(o.Value.Text("metadata", "annotations", key), value) || strings.EqualFold(o.Value.Text("metadata", "labels", key), value)
+}
+
 // isKept reports whether an object's own metadata stops its reconciler from deleting it,
 // when it is pruned or, with withUnit, when its whole unit is deleted.
 func isKept(o *Object, withUnit bool) bool {
-	says := func(key, value string) bool {
-		return strings.EqualFold(o.Value.Text("metadata", "annotations", key), value) || strings.EqualFold(o.Value.Text("metadata", "labels", key), value)
-	}
 	option := "Prune=false"
 	if withUnit {
 		option = "Delete=false"
 	}
-	byFlux := says(flux.KustomizeGroup+"/prune", "disabled") || says(flux.KustomizeGroup+"/reconcile", "disabled") || says(flux.KustomizeGroup+"/ssa", "ignore")
-	byHelm := says("helm.sh/resource-policy", "keep")
-	byArgo := strings.Contains(o.Value.Text("metadata", "annotations", "argocd.argoproj.io/sync-options"), option)
+	byFlux := marked(o, flux.KustomizeGroup+"/prune", "disabled") || marked(o, flux.KustomizeGroup+"/reconcile", "disabled") || marked(o, flux.KustomizeGroup+"/ssa", "ignore")
+	byHelm := marked(o, "helm.sh/resource-policy", "keep")
+	byArgo := strings.Contains(o.Value.Text("metadata", "annotations", argoSyncOptions), option)
 	switch o.Root.Unit.Kind {
 	case "Kustomization":
 		return byFlux
