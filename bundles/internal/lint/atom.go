@@ -118,8 +118,8 @@ func holdsHolders(path *readset.Node) bool {
 
 // describe works out what a question asks, and of which claim. sought holds the
 // keys that the rule looks for when it goes through a holder.
-func (r reader) describe(n *readset.Node, sought map[*readset.Node][]spelling) *atom {
-	a, o := &atom{}, operandsOf(n)
+func (r reader) describe(n *readset.Node, o operands, sought map[*readset.Node][]spelling) *atom {
+	a := &atom{}
 	for _, s := range r.spellings(n) {
 		a.texts = append(a.texts, s.text)
 	}

@@ -63,8 +63,16 @@ type reader struct {
 }
 
 func under(path *readset.Node, prefix ...string) bool {
-	steps := path.Steps()
-	return len(steps) >= len(prefix) && slices.Equal(steps[:len(prefix)], prefix)
+	depth := 0
+	for step := path; step != nil; step = step.Parent() {
+		depth++
+	}
+	for step, i := path, depth-1; step != nil; step, i = step.Parent(), i-1 {
+		if i < len(prefix) && step.Name != prefix[i] {
+			return false
+		}
+	}
+	return depth >= len(prefix)
 }
 
 // isHolder reports whether path is an object's labels or annotations, or a pull request's trailers.

@@ -20,6 +20,8 @@ type clause struct {
 	sought     map[*readset.Node][]spelling // The keys that it looks for in each holder.
 	around     map[*readset.Node]bool       // The paths that lead to a claim.
 	asked      map[question]*atom
+	described  map[*readset.Node]*atom
+	conditions map[*readset.Node][]*readset.Node // What decides the members of the collections that a question is about.
 	done       map[visit]formula
 	thresholds map[*readset.Node][]threshold
 	equalities map[[2]*readset.Node]*readset.Node
@@ -86,7 +88,7 @@ func newClause(r reader, condition *readset.Node) *clause {
 	c := &clause{
 		reader: r, diagram: newDiagram(), possible: always, sought: map[*readset.Node][]spelling{}, around: map[*readset.Node]bool{},
 		asked: map[question]*atom{}, done: map[visit]formula{}, thresholds: map[*readset.Node][]threshold{},
-		equalities: map[[2]*readset.Node]*readset.Node{},
+		equalities: map[[2]*readset.Node]*readset.Node{}, described: map[*readset.Node]*atom{}, conditions: map[*readset.Node][]*readset.Node{},
 	}
 	if c.survey(condition, map[*readset.Node]bool{nil: true}); len(c.around) == 0 {
 		return nil
@@ -188,12 +190,22 @@ func (c *clause) someEntry(n *readset.Node, s site, test func(*readset.Node, sit
 	return f
 }
 
+// newAtom describes a question. A helper's questions come up again at each of its callers, so the description is kept.
+func (c *clause) newAtom(n *readset.Node) *atom {
+	if c.described[n] == nil {
+		o := operandsOf(n)
+		c.described[n], c.conditions[n] = c.describe(n, o, c.sought), o.conditions
+	}
+	a := *c.described[n]
+	return &a
+}
+
 // ask gives the formula for a question that is taken no further apart.
 func (c *clause) ask(n *readset.Node, form string, s site) formula {
 	key := question{node: n, form: form}
 	a := c.asked[key]
 	if a == nil {
-		a = c.describe(n, c.sought)
+		a = c.newAtom(n)
 		if form == formAffirms && a.test == exists {
 			a.test = affirms
 		}
@@ -212,7 +224,7 @@ func (c *clause) ask(n *readset.Node, form string, s site) formula {
 	}
 	f := c.variable(a.variable)
 	// What a collection holds may sway the answer either way.
-	for _, condition := range operandsOf(n).conditions {
+	for _, condition := range c.conditions[n] {
 		if form == "" {
 			c.holds(condition, s.flipped())
 			f = c.choose(c.holds(condition, s), c.not(f), f)

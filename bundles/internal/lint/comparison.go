@@ -61,7 +61,7 @@ func (c *clause) equals(n, value *readset.Node, constant ast.Value, s site) form
 			return never
 		}
 	case ast.String:
-		if k == "" || saysNo(string(k)) && c.describe(value, c.sought).claim.class >= excuse {
+		if k == "" || saysNo(string(k)) && c.newAtom(value).claim.class >= excuse {
 			return c.not(c.filled(value, s.flipped()))
 		}
 	case interface{ Len() int }:
