@@ -127,18 +127,15 @@ func (r *rule) parametersWith(applied []byte) *engine.Parameters {
 	return p
 }
 
-// exemption finds the exemption that names one of the objects, preferring one that still holds.
+// exemption finds the exemption that names one of the objects, preferring the one that holds longest.
 func (r *rule) exemption(place spec.Place, now time.Time, refs ...ObjectRef) (found *Exemption, holds bool) {
 	for _, e := range r.exemptions {
 		if !slices.ContainsFunc(refs, func(ref ObjectRef) bool { return e.Covers(place, ref.Kind, ref.Name) }) {
 			continue
 		}
-		if e.HoldsAt(now) {
-			return e, true
-		}
-		if !now.IsZero() {
+		if !now.IsZero() && (found == nil || e.Expires.After(found.Expires)) {
 			found = e
 		}
 	}
-	return found, false
+	return found, found != nil && found.HoldsAt(now)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/remit/remit/server/internal/openapi"
 )
 
-var pages = []string{"/", "/denials", "/denials/:id", "/rules", "/releases", "/releases/:channel/:sequence", "/fleet", "/style.css"}
+var pages = []string{"/", "/denials", "/denials/:id", "/trends", "/rules", "/rules/:rule", "/releases", "/releases/:channel/:sequence", "/fleet", "/style.css"}
 
 func TestOpenAPIDescribesEveryRouteAndItsAnswer(t *testing.T) {
 	t.Parallel()
@@ -39,7 +39,7 @@ func TestOpenAPIDescribesEveryRouteAndItsAnswer(t *testing.T) {
 
 	validated := 0
 	for _, route := range c.routes {
-		address := strings.NewReplacer(":channel", "stable", ":sequence", "1", ":id", denials.Denials[0].ID).Replace(route.Path)
+		address := strings.NewReplacer(":channel", "stable", ":sequence", "1", ":rule", "r", ":id", denials.Denials[0].ID).Replace(route.Path)
 		if slices.Contains(pages, route.Path) {
 			if got := c.request(route.Method, address, ""); got.status != http.StatusOK {
 				t.Errorf("the page %s: %d %s", address, got.status, got.body)

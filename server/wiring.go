@@ -54,10 +54,11 @@ func (s *Server) wire(ctx context.Context) error {
 		return err
 	}
 	s.routes = append(s.routes, openapi.Route(s.routes))
-	s.routes = append(s.routes, web.New(s.db, archive).Routes()...)
+	pages := web.New(s.db, archive)
+	s.routes = append(s.routes, pages.Routes()...)
 
 	s.http.Handler = httpapi.NewHandler(s.routes, httpapi.Options{
-		Tokens: tokens, AnonymousRead: s.config.AnonymousRead, Log: s.log, Metrics: s.metrics,
+		Tokens: tokens, AnonymousRead: s.config.AnonymousRead, Log: s.log, Metrics: s.metrics, ErrorPage: pages.Error,
 	})
 	return nil
 }

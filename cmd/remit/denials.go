@@ -66,6 +66,7 @@ func newDenialsListCommand() *cobra.Command {
 	f.StringVar(&filter.Rule, "rule", "", "only those of this `rule`")
 	f.StringVar(&filter.Namespace, "namespace", "", "only objects in this `namespace`")
 	f.StringVar(&filter.Author, "author", "", "only those whose pull request this `login` opened, or whose commit it pushed")
+	f.StringVar(&filter.Search, "search", "", "only those that this `text` finds: an object's name, a rule, a commit, a pull request's number or an id")
 	f.DurationVar(&since, "since", 0, "only those opened within this time, such as 24h")
 	return cmd
 }

@@ -29,6 +29,8 @@ type Denial struct {
 	Resolution *Resolution `json:"resolution,omitempty"`
 	// Proposal is set only where the routing file has the server propose fixes.
 	Proposal *Proposal `json:"proposal,omitempty"`
+	// Tightened lists the rules that have gone from warning to denying since the record was opened.
+	Tightened []Tightening `json:"tightened,omitempty"`
 
 	Opened   time.Time `json:"opened"`
 	LastSeen time.Time `json:"lastSeen"`
@@ -154,6 +156,9 @@ type Sighting struct {
 	// Audited says that an audit has found it too.
 	Audited bool `json:"audited,omitempty"`
 
+	// WaitingFor is set once git no longer has the violation, while other refusals keep the unit from applying that.
+	WaitingFor []Blocker `json:"waitingFor,omitempty"`
+
 	FirstSeen time.Time `json:"firstSeen"`
 	LastSeen  time.Time `json:"lastSeen"`
 	// Ended is nil until there is evidence that it is over.
@@ -255,7 +260,9 @@ const (
 	TimelineUnit       TimelineKind = "unit" // The unit changed state, without ending the denial.
 	TimelineAttributed TimelineKind = "attributed"
 	TimelineNotified   TimelineKind = "notified"
-	TimelineEnded      TimelineKind = "ended" // In one cluster.
+	TimelineTightened  TimelineKind = "tightened" // A rule went from warning to denying.
+	TimelineWaiting    TimelineKind = "waiting"   // It is fixed in git, and waits for another refusal.
+	TimelineEnded      TimelineKind = "ended"     // In one cluster.
 	TimelineResolved   TimelineKind = "resolved"
 )
 
@@ -285,4 +292,8 @@ type Notification struct {
 	// Denials holds the first hundred of Total, as they stood at Time.
 	Denials []Denial `json:"denials"`
 	Total   int      `json:"total"`
+	// Expiries holds the first hundred objects in a message about exemptions, which has no denials.
+	Expiries []Expiry `json:"expiries,omitempty"`
+	// Test marks the message of remit routing test.
+	Test bool `json:"test,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/diag"
@@ -25,14 +26,24 @@ type DenialList struct {
 // NoTeam, as a filter's Team, selects the denials that no team owns.
 const NoTeam = "-"
 
-// DenialFilter selects denials. An empty field selects all. The query parameters are the fields' names in lower case.
+// NoTeamName is how people are shown [NoTeam]. No team can have this name, so a filter takes it too.
+const NoTeamName = "No team"
+
+// Causes lists every [Cause].
+var Causes = []Cause{CausePullRequest, CauseDirectPush, CausePolicy, CauseBypass, CauseUnknown, CausePending}
+
+// DenialFilter selects denials. An empty field selects all, and capitals make no difference.
+// The query parameters are the fields' names in lower case.
 type DenialFilter struct {
+	// Search holds a denial's or a refusal's id, or words that must all be found: a part of
+	// the object's name, a rule, a commit or a pull request's number.
+	Search    string
 	State     DenialState
 	Severity  Severity
 	Cause     Cause
 	Team      string
 	Cluster   string
-	Rule      string
+	Rule      string // With Cluster, a rule that this cluster reported.
 	Namespace string
 	Author    string    // The login that opened the pull request, or pushed the commit.
 	Since     time.Time // Opened at or after. RFC 3339 in a query.
@@ -43,6 +54,7 @@ func (f *DenialFilter) texts() map[string]*string {
 	return map[string]*string{
 		"state": (*string)(&f.State), "severity": (*string)(&f.Severity), "cause": (*string)(&f.Cause),
 		"team": &f.Team, "cluster": &f.Cluster, "rule": &f.Rule, "namespace": &f.Namespace, "author": &f.Author,
+		"search": &f.Search,
 	}
 }
 
@@ -66,7 +78,12 @@ func (f DenialFilter) Query() url.Values {
 // ParseDenialFilter undoes [DenialFilter.Query]. It ignores other parameters.
 func ParseDenialFilter(query url.Values) (f DenialFilter, err error) {
 	for name, value := range f.texts() {
-		*value = query.Get(name)
+		if *value = strings.TrimSpace(query.Get(name)); name == "state" || name == "severity" || name == "cause" {
+			*value = strings.ToLower(*value)
+		}
+	}
+	if strings.EqualFold(f.Team, NoTeamName) {
+		f.Team = NoTeam
 	}
 	if text := query.Get("since"); text != "" {
 		if f.Since, err = time.Parse(time.RFC3339, text); err != nil {
@@ -84,7 +101,7 @@ func ParseDenialFilter(query url.Values) (f DenialFilter, err error) {
 	if err := oneOf("severity", f.Severity, SeverityRefused, SeverityWarning); err != nil {
 		return f, err
 	}
-	return f, oneOf("cause", f.Cause, CausePullRequest, CauseDirectPush, CausePolicy, CauseBypass, CauseUnknown, CausePending)
+	return f, oneOf("cause", f.Cause, Causes...)
 }
 
 func oneOf[T ~string](name string, value T, known ...T) error {

@@ -186,6 +186,7 @@ const (
 	UnitOutage    UnitState = "outage"    // A webhook could not be reached, which is no violation.
 	UnitFailed    UnitState = "failed"    // It failed for another reason.
 	UnitSuspended UnitState = "suspended" // Somebody paused it.
+	UnitWaiting   UnitState = "waiting"   // A unit that it depends on is not ready.
 	UnitDeleted   UnitState = "deleted"
 )
 
@@ -195,6 +196,8 @@ type UnitEvent struct {
 	Unit   Unit      `json:"unit"`
 	State  UnitState `json:"state"`
 	Reason string    `json:"reason,omitempty"` // The reconciler's one-word reason, or the webhook that is down.
+	// DependsOn names, as [Unit.String] does, the units that a waiting one depends on.
+	DependsOn []string `json:"dependsOn,omitempty"`
 	// Denials need not be all there are: a Kustomization reports one at a time, and not always the same.
 	Denials []UnitDenial `json:"denials,omitempty"`
 	// Applied and HeldBack list what the status shows of the refused attempt. Neither need be complete.
@@ -244,6 +247,8 @@ type AuditResult struct {
 	Violations []Violation       `json:"violations,omitempty"`
 	Exempted   []string          `json:"exempted,omitempty"`  // Rules that it breaks under an exemption.
 	Undecided  []string          `json:"undecided,omitempty"` // Rules that failed, or whose grace period is not over.
+	// Exemptions holds, for each rule in Exempted, the exemption that lifts it.
+	Exemptions []ExemptionInUse `json:"exemptions,omitempty"`
 }
 
 // Holds reports whether this result keeps open a violation of rule by workload.

@@ -67,6 +67,16 @@ const (
 type FleetMember struct {
 	Member
 	Standing Standing `json:"standing"`
+	// LastKnown is set for a stale member. It compares what the member last reported with its channel as that is now.
+	LastKnown Standing `json:"lastKnown,omitempty"`
+}
+
+// Standings gives the standing and, after "stale", whether the member is also behind or ahead.
+func (m FleetMember) Standings() []Standing {
+	if m.LastKnown == "" || m.LastKnown == StandingCurrent {
+		return []Standing{m.Standing}
+	}
+	return []Standing{m.Standing, m.LastKnown}
 }
 
 // Fleet is everything that enforces a channel.

@@ -2,50 +2,81 @@ package notice
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/report"
 )
 
-// maxMessageBytes is under what Mattermost takes, which is less than Slack does.
-const maxMessageBytes = 14_000
+// maxMessageBytes is under the 4,000 characters at which Slack splits a message, and so cuts a code block in two.
+const maxMessageBytes = 3800
 
 // Slack finds mentions and links in angle brackets, even in a fenced block. A zero-width space keeps text from closing one.
 var chatText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "`\u200b")
 
-// Message is a chat message, in Slack's markup.
-func (s Site) Message(denials []api.Denial) string {
-	var b strings.Builder
-	b.WriteString("*" + tally(denials) + "*\n")
-	for i, d := range denials {
-		var links []string
-		for _, l := range s.links(d) {
-			links = append(links, "<"+l.url+"|"+l.label+">")
-		}
-		part := "```\n" + report.Clip(chatText.Replace(Text(d)), maxMessageBytes-2000) + "\n```\n" + strings.Join(links, " · ") + "\n"
-		if i > 0 && b.Len()+len(part) > maxMessageBytes {
-			fmt.Fprintf(&b, "%d more do not fit here. `remit denials list` has them all.\n", len(denials)-i)
-			break
-		}
-		b.WriteString(part)
-	}
-	return strings.TrimSpace(b.String())
+var slack = markup{
+	block: func(text string) string {
+		return "```\n" + report.Clip(chatText.Replace(text), maxChatBlockBytes) + "\n```\n"
+	},
+	link: func(l link) string { return "<" + l.url + "|" + l.label + ">" },
 }
 
-func tally(denials []api.Denial) string {
-	open := unresolved(denials)
-	warnings := len(slices.DeleteFunc(slices.Clone(open), func(d api.Denial) bool { return d.Severity != api.SeverityWarning }))
+// maxChatBlockBytes leaves room for the title, the next step and the links around one block.
+const maxChatBlockBytes = 2600
+
+// Message is a chat message, in Slack's markup. It gives the outcome, and then for each rule and cause the
+// next step and the facts. To fit, it shortens each group, and then leaves out the least urgent ones.
+func (s Site) Message(denials []api.Denial) string {
+	title, groups := chatTitle(tally(denials)), group(denials)
+	// A notification shows the first line alone.
+	if name := denials[0].Object.String(); len(denials) == 1 && len(name) <= maxLinkedBytes && !actsAsMarkup.MatchString(name) {
+		title = strings.TrimSpace(title) + " (" + name + ")\n"
+	}
 	var parts []string
-	if refused := len(open) - warnings; refused > 0 {
-		parts = append(parts, report.Count(refused, "object")+" refused")
+	for _, objects := range []int{inFull, maxNamed, 2} {
+		parts = slack.parts(groups, func(g []api.Denial) part { return s.partOf(g, objects) })
+		if len(title)+len(strings.Join(parts, "")) <= maxMessageBytes {
+			break
+		}
 	}
-	if warnings > 0 {
-		parts = append(parts, report.Count(warnings, "warning"))
+	return fitChat(title, parts, func(shown int) string {
+		left := 0
+		for _, g := range groups[shown:] {
+			left += len(g)
+		}
+		if s == "" {
+			return fmt.Sprintf("%d more do not fit here. `remit denials list` has them all.", left)
+		}
+		return fmt.Sprintf("%d more do not fit here. %s", left, slack.link(link{"See them all", s.listOf(denials)}))
+	})
+}
+
+func chatTitle(outcome string) string { return "*Remit: " + outcome + "*\n" }
+
+// fitChat joins as many parts as fit in a message. If that is not all, rest says what follows the first shown.
+func fitChat(title string, parts []string, rest func(shown int) string) string {
+	if whole := title + strings.Join(parts, ""); len(whole) <= maxMessageBytes {
+		return strings.TrimSpace(whole)
 	}
-	if resolved := len(denials) - len(open); resolved > 0 {
-		parts = append(parts, fmt.Sprint(resolved, " resolved"))
+	text, shown := title, 0
+	for shown < len(parts)-1 && len(text)+len(parts[shown])+len(rest(shown+1)) <= maxMessageBytes {
+		text += parts[shown]
+		shown++
 	}
-	return "Remit: " + strings.Join(parts, ", ")
+	return text + rest(shown)
+}
+
+// tally gives the outcomes of the denials, the most urgent first.
+func tally(denials []api.Denial) string {
+	var counts [len(newsTitles)]int
+	for _, d := range denials {
+		counts[newsOf(d)]++
+	}
+	var parts []string
+	for kind, count := range counts {
+		if count > 0 {
+			parts = append(parts, newsTitles[kind](count))
+		}
+	}
+	return strings.Join(parts, ", ")
 }

@@ -2,6 +2,7 @@ package notice
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/remit/remit/internal/api"
@@ -18,51 +19,65 @@ func unresolved(denials []api.Denial) (open []api.Denial) {
 	return open
 }
 
+var markdown = markup{
+	block: forge.Block,
+	link:  func(l link) string { return fmt.Sprintf("[%s](%s)", l.label, l.url) },
+}
+
 // Comment is the one comment on a merged pull request, for all the refusals that are blamed on it.
 func (s Site) Comment(denials []api.Denial) string {
 	var b strings.Builder
-	if open := unresolved(denials); len(open) > 0 {
-		fmt.Fprintf(&b, "### A cluster refuses %s from this pull request\n", report.Count(len(open), "object"))
-	} else {
-		b.WriteString("### Resolved: no cluster refuses this pull request any longer\n")
+	b.WriteString("### " + commentTitle(unresolved(denials)) + "\n")
+	// A comment has room for each denial's whole account.
+	var each [][]api.Denial
+	for _, g := range group(denials) {
+		each = slices.AppendSeq(each, slices.Chunk(g, 1))
 	}
-	for i, d := range denials {
-		part := "\n" + forge.Block(Text(d))
-		var links []string
-		for _, l := range s.links(d) {
-			links = append(links, fmt.Sprintf("[%s](%s)", l.label, l.url))
-		}
-		if part += strings.Join(links, " · ") + "\n"; b.Len()+len(part) > forge.MaxComment-200 {
+	for i, text := range markdown.parts(each, func(g []api.Denial) part {
+		return part{lead: Lead(g[0]), facts: blocks(account(g[0])...), links: s.links(g[0])}
+	}) {
+		if b.Len()+len(text) > forge.MaxComment-200 {
 			fmt.Fprintf(&b, "\n%d more do not fit here. `remit denials list` has them all.\n", len(denials)-i)
 			break
 		}
-		b.WriteString(part)
+		b.WriteString("\n" + text)
 	}
 	return b.String()
 }
 
-// link is made from the server's configuration, so it is safe in markup.
-type link struct{ label, url string }
+func commentTitle(open []api.Denial) string {
+	switch unfixed := notWaiting(open); {
+	case len(open) == 0:
+		return "Resolved: no cluster refuses this pull request any longer"
+	case len(unfixed) == 0:
+		return "Fixed in git, and waiting for another fix"
+	default:
+		return fmt.Sprintf("A cluster refuses %s from this pull request", report.Count(len(unfixed), "object"))
+	}
+}
+
+func notWaiting(open []api.Denial) []api.Denial {
+	return slices.DeleteFunc(slices.Clone(open), func(d api.Denial) bool { return newsOf(d) == newsWaiting })
+}
 
 func (s Site) links(d api.Denial) (links []link) {
-	add := func(label, url string) {
-		if url != "" {
-			links = append(links, link{label, url})
-		}
+	if !isPast(d) && len(d.Violations) > 0 && d.Violations[0].Location != nil {
+		links = append(links, link{"The line", d.Violations[0].Location.URL})
 	}
-	if len(d.Violations) > 0 && d.Violations[0].Location != nil {
-		add("The line", d.Violations[0].Location.URL)
-	}
-	if c := d.Attribution.Commit; c != nil {
-		if add("The commit", c.URL); c.Pull != nil {
-			add("The pull request", c.Pull.URL)
-		}
+	links = slices.Concat(links, s.blockerLinks(d.WaitingFor(), d.Attribution.Repository), proposalLinks(d), commitLinks(d), []link{{"Timeline", s.Link(d)}})
+	return slices.DeleteFunc(links, func(l link) bool { return l.url == "" })
+}
+
+// commitLinks leads to the change that is blamed, and to the one that fixed it.
+func commitLinks(d api.Denial) (links []link) {
+	if c := d.Attribution.Commit; c != nil && c.Pull != nil {
+		links = append(links, link{"The pull request", c.Pull.URL})
+	} else if c != nil {
+		links = append(links, link{"The commit", c.URL})
 	}
 	if r := d.Resolution; r != nil && r.Commit != nil {
-		add("The fix", r.Commit.URL)
+		links = append(links, link{"The fix", r.Commit.URL})
 	}
-	links = append(links, proposalLinks(d)...)
-	add("Timeline", s.Link(d))
 	return links
 }
 
@@ -72,10 +87,14 @@ func (s Site) Status(name string, denials []api.Denial) forge.Status {
 	if len(open) == 0 {
 		return forge.Status{Name: name, State: forge.Success, Description: Outcome(*denials[0].Resolution), URL: s.Link(denials[0])}
 	}
-	d := open[0]
+	unfixed := notWaiting(open)
+	if len(unfixed) == 0 {
+		return forge.Status{Name: name, State: forge.Failure, Description: Waiting(open[0]), URL: s.Link(open[0])}
+	}
+	d := unfixed[0]
 	text := fmt.Sprintf("%s refuses %s: %s", list(d.Clusters()), d.Object, list(d.Rules()))
-	if len(open) > 1 {
-		text = fmt.Sprintf("%d objects are refused. %s", len(open), text)
+	if len(unfixed) > 1 {
+		text = fmt.Sprintf("%d objects are refused. %s", len(unfixed), text)
 	}
 	return forge.Status{Name: name, State: forge.Failure, Description: text, URL: s.Link(d)}
 }

@@ -1,6 +1,6 @@
 // Package notice words a denial for the people who must act on it.
 //
-// One account of it, [Sections], serves the terminal, a chat message, a pull
+// One account of it, which opens with its [Lead], serves the terminal, a chat message, a pull
 // request's comment and a web page. Its text comes from clusters and
 // repositories, so each of those sets it where it cannot act as markup.
 package notice
@@ -50,29 +50,39 @@ func section(headline string, pairs ...string) Section {
 	return s
 }
 
-// Sections gives the whole account: what is broken, where, why, and the way out or how it ended.
-func Sections(d api.Denial) (all []Section) {
+// Lead is what a reader needs first: how a denial ended, or else the next step.
+func Lead(d api.Denial) Section {
+	switch news := newsOf(d); {
+	case d.Resolution != nil:
+		return Ending(*d.Resolution)
+	case news == newsWaiting:
+		return waitingStep(d)
+	case news == newsTightened:
+		return tightenedStep(d)
+	}
+	next := Next(d)
+	if leadsWithProposal(d) {
+		next.Headline = Proposal(*d.Proposal).Headline + " Or do it yourself. " + next.Headline
+	}
+	return next
+}
+
+// account gives the facts that follow the [Lead]: what is broken, where, and why.
+func account(d api.Denial) (all []Section) {
+	if isPast(d) {
+		all = append(all, section("This is how it stood before:"))
+	}
 	for _, v := range d.Violations[:min(len(d.Violations), maxViolations)] {
 		all = append(all, Violation(d, v))
 	}
 	if more := len(d.Violations) - maxViolations; more > 0 {
 		all = append(all, section(fmt.Sprintf("It has %s besides.", report.Count(more, "violation"))))
 	}
-	all = append(append(all, Where(d), Why(d)), proposalSections(d)...)
-	if d.Resolution != nil {
-		return append(all, Ending(*d.Resolution))
-	}
-	return append(all, Next(d))
+	return append(append(all, Where(d), Why(d)), proposalSections(d)...)
 }
 
-// Text is the account in plain text.
-func Text(d api.Denial) string {
-	var blocks []string
-	for _, s := range Sections(d) {
-		blocks = append(blocks, report.Block(s.Headline, s.Details))
-	}
-	return strings.Join(blocks, "\n")
-}
+// Text is the lead and the account in plain text.
+func Text(d api.Denial) string { return blocks(Lead(d)) + "\n\n" + blocks(account(d)...) }
 
 // Violation says what one rule found.
 func Violation(d api.Denial, v api.LocatedViolation) Section {
@@ -114,7 +124,30 @@ func Where(d api.Denial) Section {
 	case saw(d, api.SightingDirect):
 		headline = "The cluster refused a direct write."
 	}
-	return section(headline, "cluster", list(d.Clusters()), "unit", list(units), "effect", effect, "applied", list(applied), "held back", list(held))
+	clusters := cmp.Or(strings.Join(RulesByCluster(d), "\n"), list(d.Clusters()))
+	return section(headline, "cluster", clusters, "unit", list(units), "effect", effect, "applied", list(applied), "held back", list(held))
+}
+
+// RulesByCluster says which cluster reported which rules, a line for each set of
+// rules. It is empty if all clusters reported the same.
+func RulesByCluster(d api.Denial) (lines []string) {
+	rules, clusters := map[string][]string{}, map[string][]string{}
+	for _, s := range d.Sightings {
+		for _, v := range s.Violations {
+			rules[s.Cluster] = append(rules[s.Cluster], v.Rule)
+		}
+	}
+	for cluster, reported := range rules {
+		clusters[list(reported)] = append(clusters[list(reported)], cluster)
+	}
+	if len(clusters) < 2 {
+		return nil
+	}
+	for reported, names := range clusters {
+		lines = append(lines, list(names)+": "+reported)
+	}
+	slices.Sort(lines)
+	return lines
 }
 
 func saw(d api.Denial, kind api.SightingKind) bool {
@@ -205,13 +238,13 @@ func Next(d api.Denial) Section {
 	case d.Severity == api.SeverityWarning:
 		return section("Nothing is blocked yet. Correct the object in git before its next change.")
 	case a.Commit == nil:
-		return section(fmt.Sprintf("Until a commit corrects it, %s describes a state that the cluster refuses. If the object must stay as it is, ask the policy's owners for an exemption.", branch))
+		return section(fmt.Sprintf("Correct the object in git or, if it must stay as it is, ask the policy's owners for an exemption. Until then, %s describes a state that the cluster refuses.", branch))
 	}
 	stands := "The push stands"
 	if a.Commit.Pull != nil {
 		stands = "The merge stands"
 	}
-	return section(fmt.Sprintf("%s, and %s still describes the refused state. The way out is a corrective commit: apply the fix, or undo the change.", stands, branch), "undo", a.Revert)
+	return section(fmt.Sprintf("Apply the fix in a new commit, or undo the change. %s, and %s still describes the refused state.", stands, branch), "undo", a.Revert)
 }
 
 // Outcome names the end of a denial in a sentence.

@@ -29,9 +29,14 @@ func Proposal(p api.Proposal) Section {
 	return section(headline, "because", p.Explanation)
 }
 
+// leadsWithProposal reports whether merging the server's pull request is the next step.
+func leadsWithProposal(d api.Denial) bool {
+	return d.Proposal != nil && d.Proposal.State == api.ProposalOpen && newsOf(d) == newsRefused
+}
+
 // proposalSections is [Proposal] for a denial's account. One that has ended needs no word of a pull request that never was.
 func proposalSections(d api.Denial) []Section {
-	if d.Proposal == nil || d.Proposal.Number == 0 && d.State != api.DenialOpen {
+	if d.Proposal == nil || d.Proposal.Number == 0 && d.State != api.DenialOpen || leadsWithProposal(d) {
 		return nil
 	}
 	return []Section{Proposal(*d.Proposal)}

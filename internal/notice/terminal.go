@@ -10,10 +10,13 @@ import (
 	"github.com/remit/remit/internal/report"
 )
 
-// Standing is one word for a denial: its severity while it is open, and then its outcome.
+// Standing is one word for a denial: its severity while it is open, "waiting" once it is fixed in git, and then its outcome.
 func Standing(d api.Denial) string {
 	if d.Resolution != nil {
 		return string(d.Resolution.Outcome)
+	}
+	if newsOf(d) == newsWaiting {
+		return "waiting"
 	}
 	return string(d.Severity)
 }
@@ -47,7 +50,7 @@ func WriteList(w io.Writer, denials api.DenialList, now time.Time) error {
 
 // Write prints one denial with its timeline.
 func Write(w io.Writer, d api.Denial) error {
-	fmt.Fprintf(w, "%s\n\n", Text(d))
+	fmt.Fprintf(w, "%s: %s\n%s\n\n", report.OneLine(d.Object.String()), Standing(d), Text(d))
 	for _, l := range Site("").links(d) {
 		fmt.Fprintf(w, "%s: %s\n", l.label, report.OneLine(l.url))
 	}

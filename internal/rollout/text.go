@@ -24,7 +24,7 @@ func WriteFleet(w io.Writer, fleet api.Fleet) error {
 	if len(fleet.Members) > 0 {
 		t := report.NewTable(w, "CLUSTER", "INSTANCE", "KIND", "CHANNEL", "REVISION", "KEY", "STATE", "LAST SEEN", "ERROR")
 		for _, m := range fleet.Members {
-			t.Row(m.Cluster, instanceOf(m.Member), string(m.Kind), m.Channel, short(m.Revision), m.KeyID, string(m.Standing),
+			t.Row(m.Cluster, instanceOf(m.Member), string(m.Kind), m.Channel, short(m.Revision), m.KeyID, stateOf(m),
 				report.Age(fleet.Time.Sub(m.LastSeen)), m.Error)
 		}
 		fmt.Fprintln(t)
@@ -34,7 +34,7 @@ func WriteFleet(w io.Writer, fleet api.Fleet) error {
 	}
 	var lines []string
 	for _, head := range fleet.Channels {
-		lines = append(lines, head.String()+": "+tally(fleet.Members, head.Channel))
+		lines = append(lines, head.String()+": "+Tally(fleet.Members, head.Channel))
 	}
 	if len(fleet.Unheard) > 0 {
 		lines = append(lines, "no report yet from "+strings.Join(fleet.Unheard, ", "))
@@ -46,11 +46,22 @@ func WriteFleet(w io.Writer, fleet api.Fleet) error {
 	return err
 }
 
-func tally(members []api.FleetMember, channel string) string {
+func stateOf(m api.FleetMember) string {
+	var words []string
+	for _, standing := range m.Standings() {
+		words = append(words, string(standing))
+	}
+	return strings.Join(words, " and ")
+}
+
+// Tally says how far a channel's release has come. A stale member that is behind counts as both.
+func Tally(members []api.FleetMember, channel string) string {
 	counts, all := map[api.Standing]int{}, 0
 	for _, m := range members {
 		if m.Channel == channel {
-			counts[m.Standing]++
+			for _, standing := range m.Standings() {
+				counts[standing]++
+			}
 			all++
 		}
 	}

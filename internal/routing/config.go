@@ -36,13 +36,15 @@ type Config struct {
 	// Digest is for how long warnings are collected into one message.
 	Digest    Duration `json:"digest"`
 	Retention Duration `json:"retention"`
+	// ExpiryNotice is how long before an exemption expires its teams are told. Zero tells nobody.
+	ExpiryNotice Duration `json:"expiryNotice"`
 
 	dir string // Where the names of secret files start from.
 }
 
 // Default is the configuration of a server without a routing file: it keeps records and tells nobody.
 func Default() *Config {
-	return &Config{Settle: Duration(15 * time.Second), Digest: Duration(5 * time.Minute), Retention: Duration(90 * day)}
+	return &Config{Settle: Duration(15 * time.Second), Digest: Duration(5 * time.Minute), Retention: Duration(90 * day), ExpiryNotice: Duration(14 * day)}
 }
 
 // Forge is one forge, and the repositories on it that hold manifests.

@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -47,7 +48,7 @@ func TestDemo(t *testing.T) {
 	reconcile(true)
 
 	step("3. Three pull requests merge. Nobody ran remit pr, and Alice's, in the middle, breaks a rule.")
-	s.Merge(t, s.Bob, "squash", "Give the index time to stop", stage.Files{"apps/search/index.yaml": stage.Deployment("search", "index", "terminationGracePeriodSeconds: 60")})
+	innocent := s.Merge(t, s.Bob, "squash", "Give the index time to stop", stage.Files{"apps/search/index.yaml": stage.Deployment("search", "index", "terminationGracePeriodSeconds: 60")})
 	faulty := s.Merge(t, s.Alice, "squash", "Reach the node's DNS cache", stage.Files{"apps/shop/api.yaml": stage.Deployment("shop", "api", "hostNetwork: true")})
 	s.Merge(t, s.Bob, "squash", "Describe the index", stage.Files{"apps/search/README.md": "The search index.\n"})
 
@@ -55,12 +56,21 @@ func TestDemo(t *testing.T) {
 	reconcile(false)
 	denial := s.Await(t, object, api.DenialOpen, api.SeverityRefused)
 
-	step("5. Remit finds the commit, and comments on pull request #%d alone:", faulty.Number)
+	step("5. Remit finds the commit, and blames pull request #%d alone:", faulty.Number)
 	quote(strings.Join(s.Repo.Comments(t, faulty.Number), "\n"))
 	shop, search := len(s.Chat.Messages("shop", "")), len(s.Chat.Messages("search", ""))
 	if say("   Messages to the team shop: %d. To the team search: %d.", shop, search); shop != 1 || search != 0 {
 		t.Fatal("the wrong team was told")
 	}
+
+	say("   Bob's pull request #%d is held back with it, and he is told whom it waits for:", innocent.Number)
+	s.Server.Await(t, "the comment on Bob's pull request", func() error {
+		if len(s.Repo.Comments(t, innocent.Number)) == 0 {
+			return errors.New("there is none")
+		}
+		return nil
+	})
+	quote(s.Repo.Comments(t, innocent.Number)[0])
 
 	step("6. Alice runs the command from the comment, and merges the revert.")
 	s.Work.Git(t, append(strings.Fields(denial.Attribution.Revert)[1:], "--no-edit")...)

@@ -179,6 +179,11 @@ func (r *run) file(ctx context.Context, object bundles.Object, j judged) error {
 	var exempted []string
 	for _, f := range outcome.Exempted {
 		exempted = append(exempted, f.Rule)
+		if !slices.ContainsFunc(result.Exemptions, func(e api.ExemptionInUse) bool { return e.Rule == f.Rule }) {
+			result.Exemptions = append(result.Exemptions, api.ExemptionInUse{
+				Rule: f.Rule, Reason: f.Exemption.Reason, Expires: f.Exemption.Expires, Enforcement: f.Enforcement, Fix: f.Fix,
+			})
+		}
 	}
 	result.Exempted, result.Undecided = union(result.Exempted, exempted), union(result.Undecided, undecided)
 	return nil

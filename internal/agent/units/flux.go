@@ -55,8 +55,10 @@ func kustomizationState(unit bundles.Object) api.UnitEvent {
 		return api.UnitEvent{State: api.UnitSuspended}
 	case ready.Text("status") == "True" && applied != "" && applied == cmp.Or(attempted, applied):
 		return api.UnitEvent{State: api.UnitHealthy, Reason: ready.Text("reason")}
-	case ready.Text("status") != "False" || ready.Text("reason") == "DependencyNotReady":
+	case ready.Text("status") != "False":
 		return api.UnitEvent{}
+	case ready.Text("reason") == "DependencyNotReady":
+		return api.UnitEvent{State: api.UnitWaiting, DependsOn: dependencies(unit)}
 	}
 	event := failure(ready.Text("reason"), ready.Text("message"), bundles.ObjectRef{})
 	switch {
@@ -69,6 +71,14 @@ func kustomizationState(unit bundles.Object) api.UnitEvent {
 		event.Effect = partialEffect
 	}
 	return event
+}
+
+func dependencies(unit bundles.Object) (names []string) {
+	for _, dependency := range workload.Items(unit, "spec", "dependsOn") {
+		namespace := cmp.Or(dependency.Text("namespace"), unit.Text("metadata", "namespace"))
+		names = append(names, api.Unit{Kind: api.KindKustomization, Namespace: namespace, Name: dependency.Text("name")}.String())
+	}
+	return names
 }
 
 // helmReleaseState reads Released, because after a rollback Ready tells of the rollback.

@@ -84,7 +84,7 @@ func TestState(t *testing.T) {
 		{"retrying", flux("NEW", cond("Ready", "Unknown", "Progressing", "")), ""},
 		{"ready at an earlier revision", flux("NEW", cond("Ready", "True", "ReconciliationSucceeded", "")), ""},
 		{"ready at an earlier generation", strings.Replace(flux("OLD", cond("Ready", "True", "Succeeded", "")), "generation: 2", "generation: 3", 1), ""},
-		{"waiting", flux("NEW", cond("Ready", "False", "DependencyNotReady", "")), ""},
+		{"waiting", flux("NEW", cond("Ready", "False", "DependencyNotReady", "")), "waiting"},
 		{"a build error", flux("NEW", cond("Ready", "False", "BuildFailed", "no such file")), "failed"},
 		{"an outage", flux("NEW", cond("Ready", "False", "ReconciliationFailed", `failed calling webhook "w.example.com": timeout`)), "outage"},
 		{"suspended", unit("Kustomization", "suspend: true", ""), "suspended"},

@@ -37,6 +37,29 @@ func (q *Inquiry) Cause(ctx context.Context, object bundles.ObjectRef, deniedBy 
 	if errors.Is(err, errStray) {
 		answer.Cause, answer.Explanation, err = api.CauseUnknown, fmt.Sprintf("The cluster's %v.", err), nil
 	}
+	answer.Teams = q.teamsOf(object, s, answer)
+	return answer, err
+}
+
+// Teams finds who owns an object, without looking for a cause. After an error, it still gives the routes' teams.
+func (q *Inquiry) Teams(ctx context.Context, object bundles.ObjectRef, s api.Sighting) ([]string, error) {
+	var answer Answer
+	var t *trail
+	enforced, err := q.policy(ctx, s.Policy)
+	if err == nil {
+		t, err = q.pickUp(ctx, object, s, enforced, &answer)
+	}
+	if t == nil && err == nil && s.Unit != nil {
+		// For a chart that cannot be rendered, the owners of the unit's own file stand in.
+		t, err = q.pickUp(ctx, bundles.ObjectRef{Kind: s.Unit.Kind, Namespace: s.Unit.Namespace, Name: s.Unit.Name}, s, enforced, &answer)
+	}
+	if t != nil {
+		err = t.place(ctx, nil)
+	}
+	return q.teamsOf(object, s, answer), ignoreStray(err)
+}
+
+func (q *Inquiry) teamsOf(object bundles.ObjectRef, s api.Sighting, answer Answer) []string {
 	subject := routing.Subject{Owners: answer.Owners, Namespace: workload.Namespace(object), Cluster: s.Cluster}
 	if r := q.byID[answer.Repository]; r != nil {
 		subject.Repository = r.place.Repo
@@ -46,8 +69,7 @@ func (q *Inquiry) Cause(ctx context.Context, object bundles.ObjectRef, deniedBy 
 	} else if len(sources) > 0 {
 		subject.Repository, subject.File = sources[0].repository.place.Repo, sources[0].Path
 	}
-	answer.Teams = q.config.TeamsOf(subject)
-	return answer, err
+	return q.config.TeamsOf(subject)
 }
 
 func (q *Inquiry) cause(ctx context.Context, object bundles.ObjectRef, deniedBy string, s api.Sighting, answer *Answer) error {

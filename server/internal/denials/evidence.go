@@ -46,7 +46,7 @@ func (in *intake) unit(ctx context.Context, e api.UnitEvent) error {
 		case api.UnitDenied: // For another object, since a Kustomization names one at a time.
 			describeRefusal(s, e)
 			in.hasten(r)
-		case api.UnitOutage, api.UnitFailed, api.UnitSuspended:
+		case api.UnitOutage, api.UnitFailed, api.UnitWaiting, api.UnitSuspended:
 			r.Note(in.Time, api.TimelineUnit, in.Cluster, fmt.Sprintf("%s is now in the state %q, which does not show that this is over.", e.Unit, e.State))
 		}
 		s.UnitState = e.State
@@ -95,6 +95,9 @@ func over(d api.Denial) bool {
 // audit takes one page of an audit. The last page of a complete one ends what the audit did not find.
 func (in *intake) audit(ctx context.Context, page api.AuditEvent) error {
 	for _, result := range page.Results {
+		if err := in.noteExpiries(ctx, result); err != nil {
+			return err
+		}
 		seen := in.sighting(api.SightingStored, result.Unit, result.Violations)
 		seen.Audited = true
 		if err := in.see(ctx, result.Workload, api.DeniedByRemit, seen); err != nil {

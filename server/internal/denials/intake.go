@@ -124,6 +124,9 @@ func (in *intake) see(ctx context.Context, object bundles.ObjectRef, deniedBy st
 			continue // The event is older than the evidence.
 		}
 		if known != nil {
+			if err := in.followEnforcement(ctx, &records[i], known, v); err != nil {
+				return err
+			}
 			in.repeat(&records[i], known, seen, v)
 		} else if room, err := in.makeRoom(ctx, seen.Kind); room {
 			i, records = len(records), append(records, in.newRecord(object, deniedBy, seen, v))

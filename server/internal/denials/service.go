@@ -60,6 +60,12 @@ func (s *Service) Workers() []func(context.Context, *slog.Logger) {
 		func(ctx context.Context, log *slog.Logger) {
 			s.db.RunLanes(ctx, log, store.Lanes{Topic: store.TopicDenials, Width: 4, Due: s.db.RecordLanes, Work: s.inquire})
 		},
+		func(ctx context.Context, log *slog.Logger) {
+			s.db.Watch(ctx, log, "holds", holdPeriod, s.newHoldWatch().step)
+		},
+		func(ctx context.Context, log *slog.Logger) {
+			s.db.Watch(ctx, log, store.TopicExpiries, expiryPeriod, s.announceExpiries)
+		},
 		func(ctx context.Context, log *slog.Logger) { s.db.Watch(ctx, log, "pruning", time.Hour, s.prune) },
 	}
 }

@@ -49,7 +49,7 @@ func (s survey) of(members []api.Member, heads []api.Release, tokens []store.Tok
 	listed := map[string]bool{"": true} // Only an agent's token has a cluster.
 	for i, m := range members {
 		if !gone[i] {
-			fleet.Members = append(fleet.Members, api.FleetMember{Member: m, Standing: s.standing(m, newest[m.Channel])})
+			fleet.Members = append(fleet.Members, s.place(m, newest[m.Channel]))
 			listed[m.Cluster] = true
 		}
 	}
@@ -64,14 +64,19 @@ func (s survey) of(members []api.Member, heads []api.Release, tokens []store.Tok
 
 func (s survey) silent(m api.Member) bool { return s.now.Sub(m.LastSeen) > s.staleAfter }
 
-func (s survey) standing(m api.Member, head api.Release) api.Standing {
+func (s survey) place(m api.Member, head api.Release) api.FleetMember {
 	lastPull := m.LastPull
 	if lastPull.IsZero() {
 		lastPull = m.FirstSeen
 	}
+	if s.silent(m) || s.now.Sub(lastPull) > s.staleAfter {
+		return api.FleetMember{Member: m, Standing: api.StandingStale, LastKnown: compare(m, head)}
+	}
+	return api.FleetMember{Member: m, Standing: compare(m, head)}
+}
+
+func compare(m api.Member, head api.Release) api.Standing {
 	switch {
-	case s.silent(m), s.now.Sub(lastPull) > s.staleAfter:
-		return api.StandingStale
 	case m.Sequence > head.Sequence:
 		return api.StandingAhead
 	case m.Enforces(head):

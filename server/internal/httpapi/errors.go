@@ -28,7 +28,18 @@ func tooLarge(limit int64) error {
 	return Errorf(http.StatusRequestEntityTooLarge, "the request's body is over this route's limit of %d bytes", limit)
 }
 
-func (r router) writeError(err error, c echo.Context) {
+// unrouted answers a request that matches no route. Outside the paths that programs call, a person has mistyped it.
+func (r router) unrouted(err error, c echo.Context) {
+	path := c.Request().URL.Path
+	forPrograms := strings.Contains(path, "/api/") || strings.Contains(path, "/bundles/")
+	asPage := errors.Is(err, echo.ErrNotFound) && isRead(c.Request()) && !forPrograms
+	if asPage {
+		err = Errorf(http.StatusNotFound, "There is no page at this address.")
+	}
+	r.writeError(err, c, asPage)
+}
+
+func (r router) writeError(err error, c echo.Context, asPage bool) {
 	if c.Response().Committed {
 		return
 	}
@@ -36,6 +47,10 @@ func (r router) writeError(err error, c echo.Context) {
 	if answer.Status == http.StatusUnauthorized {
 		// Basic makes a browser ask for the token, as the password.
 		c.Response().Header()["Www-Authenticate"] = []string{`Bearer realm="remit"`, `Basic realm="remit"`}
+	}
+	if asPage {
+		_ = r.ErrorPage(c, answer) // The client has gone.
+		return
 	}
 	_ = c.JSON(answer.Status, answer) // The client has gone.
 }

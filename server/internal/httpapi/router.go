@@ -45,7 +45,9 @@ type Route struct {
 	Method, Path string
 	Access       Access
 	MaxBodyBytes int64
-	Handle       echo.HandlerFunc
+	// Page marks a route for people, whose errors go to [Options.ErrorPage] and are not JSON.
+	Page   bool
+	Handle echo.HandlerFunc
 }
 
 type tokenChecker interface {
@@ -58,6 +60,8 @@ type Options struct {
 	AnonymousRead bool
 	Log           *slog.Logger
 	Metrics       prometheus.Registerer
+	// ErrorPage answers for a page that failed or does not exist, whether or not the caller has a token.
+	ErrorPage func(echo.Context, api.Error) error
 }
 
 type router struct {
@@ -71,11 +75,22 @@ func NewHandler(routes []Route, opts Options) http.Handler {
 		Name: "remit_http_requests_total", Help: "Requests answered, by route and status.",
 	}, []string{"route", "code"})}
 	e := echo.New()
-	e.HTTPErrorHandler = r.writeError
+	e.HTTPErrorHandler = r.unrouted
+	e.Pre(dropTrailingSlash)
 	for _, route := range routes {
 		e.Add(route.Method, route.Path, r.guarded(route))
 	}
 	return e
+}
+
+// dropTrailingSlash serves /denials/ as /denials. It leaves writes alone, since OPA posts to /status/.
+func dropTrailingSlash(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if address := c.Request().URL; isRead(c.Request()) && len(address.Path) > 1 {
+			address.Path, address.RawPath = strings.TrimSuffix(address.Path, "/"), strings.TrimSuffix(address.RawPath, "/")
+		}
+		return next(c)
+	}
 }
 
 func (r router) guarded(route Route) echo.HandlerFunc {
@@ -87,7 +102,7 @@ func (r router) guarded(route Route) echo.HandlerFunc {
 			err = route.Handle(c)
 		}
 		if err != nil {
-			r.writeError(err, c)
+			r.writeError(err, c, route.Page)
 		}
 		r.requests.WithLabelValues(name, strconv.Itoa(c.Response().Status)).Inc()
 		return nil

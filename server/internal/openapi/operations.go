@@ -72,6 +72,7 @@ var operations = []operation{
 			{"cause", "string", "pull-request, direct-push, policy-change, bypassed-git, unknown or pending."},
 			{"team", "string", "A team, or - for none."}, {"cluster", "string", "A cluster that reported it."}, {"rule", "string", "A rule that is broken."},
 			{"namespace", "string", "The object's namespace."}, {"author", "string", "The login that opened the pull request, or pushed the commit."},
+			{"search", "string", "A denial's or a refusal's id, or words that must all be found: a part of the object's name, a rule, a commit or a pull request's number."},
 			{"since", "string", "Opened at or after this RFC 3339 time."},
 		},
 	},

@@ -12,7 +12,8 @@ import (
 	"github.com/remit/remit/server/internal/store"
 )
 
-const digestBatch = "digest"
+// DigestBatch is the batch in which a channel's warnings are collected.
+const DigestBatch = "digest"
 
 // Announce queues what a record's forge and channels have not heard yet. The caller stores the record afterwards.
 func Announce(ctx context.Context, tx *store.Tx, config *routing.Config, r *store.Record, now time.Time) error {
@@ -34,12 +35,13 @@ func Announce(ctx context.Context, tx *store.Tx, config *routing.Config, r *stor
 		if r.Told == news && slices.Contains(heard, channel) {
 			continue
 		}
-		d := store.Delivery{Lane: "channel " + channel, Target: "channel " + channel, Address: store.Address{Channel: channel}, Batch: news, Due: now}
+		d := toChannel(channel)
+		d.Batch, d.Due = news, now
 		if commit := r.Attribution.Commit; commit != nil {
 			d.Batch += " " + commit.ID
 		}
 		if r.Severity == api.SeverityWarning {
-			d.Batch, d.Due = digestBatch, now.Add(time.Duration(config.Digest))
+			d.Batch, d.Due = DigestBatch, now.Add(time.Duration(config.Digest))
 		}
 		if err := tx.Enqueue(ctx, d, r.ID, now); err != nil {
 			return err

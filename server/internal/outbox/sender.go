@@ -10,14 +10,15 @@ package outbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
-	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/chat"
 	"github.com/remit/remit/internal/forge"
 	"github.com/remit/remit/internal/notice"
 	"github.com/remit/remit/internal/report"
@@ -43,7 +44,6 @@ type Sender struct {
 	db       *store.Store
 	config   *routing.Config
 	forge    func(repository string) (forge.Client, error)
-	http     *http.Client
 	log      *slog.Logger
 	notified *prometheus.HistogramVec
 	attempts *prometheus.CounterVec
@@ -53,7 +53,6 @@ type Sender struct {
 func New(db *store.Store, config *routing.Config, open func(string) (forge.Client, error), log *slog.Logger, metrics prometheus.Registerer) (*Sender, error) {
 	s := &Sender{
 		db: db, config: config, forge: open, log: log,
-		http: &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 		notified: promauto.With(metrics).NewHistogramVec(prometheus.HistogramOpts{
 			Name: "remit_denial_notify_seconds", Help: "Time from a denial's first sighting to the first comment, status or message about it.",
 			Buckets: []float64{1, 2, 5, 15, 30, 60, 300, 900, 3600},
@@ -63,8 +62,8 @@ func New(db *store.Store, config *routing.Config, open func(string) (forge.Clien
 		}, []string{"result"}),
 	}
 	for name := range config.Channels {
-		if _, _, err := s.endpoint(name); err != nil {
-			return nil, err
+		if err := chat.CheckSecret(config, name); err != nil {
+			return nil, fmt.Errorf("channel %s: %w", name, err)
 		}
 	}
 	return s, nil
@@ -106,7 +105,7 @@ func (s *Sender) claim(ctx context.Context, lane string) (claimed store.Delivery
 		if err != nil {
 			return err
 		}
-		if len(records) == 0 {
+		if len(records) == 0 && !d.Alone {
 			return tx.DeleteDelivery(ctx, d.ID)
 		}
 		if d.Address.Channel != "" && d.Payload == "" {
@@ -130,11 +129,14 @@ func denialsOf(records []store.Record) []api.Denial {
 func (s *Sender) send(ctx context.Context, d store.Delivery) error {
 	to := d.Address
 	if to.Channel != "" {
-		return s.post(ctx, d)
+		return chat.Post(ctx, s.config, to.Channel, d.ID, []byte(d.Payload))
 	}
 	client, err := s.forge(to.Repository)
 	if err != nil {
 		return err
+	}
+	if to.Held {
+		return s.commentOnHeld(ctx, client, to)
 	}
 	tag := store.TagCommit(to.Repository, to.Commit)
 	if to.Pull != 0 {

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/remit/remit/internal/api"
 )
@@ -37,6 +38,12 @@ func (q Queries) LastBuild(ctx context.Context, channel string) (Build, error) {
 		return Build{}, nil
 	}
 	return last, err
+}
+
+// FailingBuilds returns the newest build of each channel, where that failed at or after a time.
+func (q Queries) FailingBuilds(ctx context.Context, since time.Time) ([]Build, error) {
+	return selectAll(ctx, q, buildColumns, `SELECT `+buildFields+` FROM builds
+		WHERE id IN (SELECT MAX(id) FROM builds GROUP BY channel) AND outcome = $1 AND created >= $2 ORDER BY channel`, api.BuildFailed, since)
 }
 
 // AddBuild records a build. It replaces earlier failures on the same input, so that retries do not crowd out history.

@@ -37,6 +37,9 @@ func TagOpenUnit(cluster string, unit api.Unit) Tag {
 	return Tag{"open-unit", cluster + " " + unit.String()}
 }
 
+// tagRefusedUnitIn names the tag whose value is a cluster in which the denial stops a unit.
+const tagRefusedUnitIn = "refused-unit-in"
+
 // TagCommit finds the denials that are blamed on a commit.
 func TagCommit(repository, commit string) Tag { return Tag{"commit", repository + " " + commit} }
 
@@ -48,21 +51,28 @@ func TagPull(repository string, number int) Tag {
 // TagProposals finds a repository's denials that await a pull request from the server, or have one open.
 func TagProposals(repository string) Tag { return Tag{"proposal", repository} }
 
+// tagRuleIn finds the denials in which that very cluster reported that rule.
+func tagRuleIn(cluster, rule string) Tag { return Tag{"cluster-rule", cluster + " " + rule} }
+
 func tagsOf(d api.Denial) map[Tag]bool {
 	tags := map[Tag]bool{{"namespace", d.Object.Namespace}: true}
 	if d.Object.Kind == "Namespace" {
 		tags[Tag{"namespace", d.Object.Name}] = true
 	}
-	for name, values := range map[string][]string{"team": d.TeamLabels(), "rule": d.Rules(), "cluster": d.Clusters()} {
+	for name, values := range map[string][]string{"team": d.TeamLabels(), "rule": d.Rules(), "cluster": d.Clusters(), "word": wordsOf(d)} {
 		for _, value := range values {
 			tags[Tag{name, value}] = true
 		}
 	}
 	for _, s := range d.Sightings {
 		tags[Tag{"refusal", s.DenialID}] = true
+		for _, v := range s.Violations {
+			tags[tagRuleIn(s.Cluster, v.Rule)] = true
+		}
 		tags[TagOpenIn(s.Cluster)] = tags[TagOpenIn(s.Cluster)] || s.Ended == nil
 		if s.Ended == nil && s.Unit != nil && s.Kind == api.SightingApply {
 			tags[TagOpenUnit(s.Cluster, *s.Unit)] = true
+			tags[Tag{tagRefusedUnitIn, s.Cluster}] = true
 		}
 	}
 	tags[TagProposals(d.Attribution.Repository)] = d.AwaitsProposal() || d.Proposal != nil && d.Proposal.State == api.ProposalOpen
@@ -129,14 +139,20 @@ func (s *Store) UpdateDenials(ctx context.Context, change func(tx *Tx) error) er
 
 // PutRecord stores a record, new or changed.
 func (tx *Tx) PutRecord(ctx context.Context, r Record) error {
-	lastNews := r.LastSeen
-	if r.Resolution != nil && r.Resolution.Time.After(lastNews) {
-		lastNews = r.Resolution.Time
+	var resolved time.Time
+	if r.Resolution != nil {
+		resolved = r.Resolution.Time
 	}
-	if _, err := tx.exec(ctx, `INSERT INTO denials (id, state, severity, cause, object, opened, last_news, `+recordFields+`)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (id) DO UPDATE SET
-		state = $2, severity = $3, cause = $4, opened = $6, last_news = $7, body = $8, due = $9, attempts = $10, lane = $11, told = $12`,
-		r.ID, r.State, r.Severity, r.Attribution.Cause, indexed(r.Object.String()), r.Opened, lastNews, jsonColumn{r.Denial}, r.Due, r.Attempts, r.Lane, r.Told); err != nil {
+	lastNews := r.LastSeen
+	if resolved.After(lastNews) {
+		lastNews = resolved
+	}
+	if _, err := tx.exec(ctx, `INSERT INTO denials (id, state, severity, cause, object, opened, last_news, `+recordFields+`, resolved, index_version)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) ON CONFLICT (id) DO UPDATE SET
+		state = $2, severity = $3, cause = $4, opened = $6, last_news = $7, body = $8, due = $9, attempts = $10, lane = $11, told = $12,
+		resolved = $13, index_version = $14`,
+		r.ID, r.State, r.Severity, r.Attribution.Cause, indexed(r.Object.String()), r.Opened, lastNews, jsonColumn{r.Denial}, r.Due, r.Attempts, r.Lane, r.Told,
+		resolved, indexVersion); err != nil {
 		return err
 	}
 	if err := tx.retag(ctx, r.Denial); err != nil || r.Due.IsZero() {
@@ -175,38 +191,21 @@ func (tx *Tx) PruneDenials(ctx context.Context, before time.Time) error {
 	if _, err := tx.exec(ctx, `DELETE FROM denials WHERE state = $1 AND last_news < $2`, api.DenialResolved, before); err != nil {
 		return err
 	}
-	return tx.dropEmptyDeliveries(ctx)
-}
-
-// Denials returns the newest denials that match a filter, without their timelines.
-func (q Queries) Denials(ctx context.Context, filter api.DenialFilter, limit int) (api.DenialList, error) {
-	where, args := `opened >= $1 AND $2 IN (state, '') AND $3 IN (severity, '') AND $4 IN (cause, '')`,
-		[]any{filter.Since, filter.State, filter.Severity, filter.Cause}
-	for _, tag := range []Tag{
-		{"team", filter.Team}, {"cluster", filter.Cluster}, {"rule", filter.Rule},
-		{"namespace", filter.Namespace}, {"author", strings.ToLower(filter.Author)},
-	} {
-		if tag.value != "" {
-			args = append(args, tag.name, indexed(tag.value))
-			where += " AND " + fmt.Sprintf(tagged, len(args)-1, len(args))
-		}
+	if err := tx.pruneHolds(ctx, before); err != nil {
+		return err
 	}
-	total, err := selectOne(ctx, q, only[int], `SELECT COUNT(*) FROM denials WHERE `+where, args...)
-	if err != nil {
-		return api.DenialList{}, err
+	if err := tx.pruneExpiries(ctx, before); err != nil {
+		return err
 	}
-	page := fmt.Sprintf(` ORDER BY opened DESC, id LIMIT $%d OFFSET $%d`, len(args)+1, len(args)+2)
-	records, err := q.records(ctx, where+page, append(args, limit, filter.Offset)...)
-	list := api.DenialList{Denials: make([]api.Denial, len(records)), Total: total}
-	for i, r := range records {
-		r.Timeline = nil
-		list.Denials[i] = r.Denial
-	}
-	return list, err
+	return tx.pruneDeliveries(ctx, before)
 }
 
 // Denial returns one denial in full, by its own id or, failing that, the newest with that id in a refusal.
+// Capitals, and the spaces and punctuation that are copied along with an id, make no difference.
 func (q Queries) Denial(ctx context.Context, id string) (api.Denial, error) {
+	if words := searchWords(id); len(words) == 1 {
+		id = words[0]
+	}
 	r, err := q.Record(ctx, id)
 	if errors.Is(err, ErrNotFound) {
 		r, err = selectOne(ctx, q, recordColumns,

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -17,6 +18,8 @@ type Address struct {
 	Repository string `json:"repository,omitempty"`
 	Pull       int    `json:"pull,omitempty"`
 	Commit     string `json:"commit,omitempty"`
+	// Held means the pull request's comment on being held back, and not the one on its own refusals.
+	Held bool `json:"held,omitempty"`
 }
 
 // Delivery is a row of the outbox: news of some denials for one address.
@@ -33,16 +36,39 @@ type Delivery struct {
 	Error    string
 	// Payload is what the first attempt sent, so that a repeat is the same.
 	Payload string
+	// Alone marks a delivery that tells of no denial.
+	Alone bool
+}
+
+// EnqueueAlone adds a delivery that tells of no denial and is due now, unless its lane and batch have one that has not been tried yet.
+func (tx *Tx) EnqueueAlone(ctx context.Context, d Delivery, now time.Time) error {
+	if _, err := tx.untried(ctx, d); !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	d.Due, d.Alone = now, true
+	if _, err := tx.addDelivery(ctx, d, now); err != nil {
+		return err
+	}
+	return tx.notify(ctx, TopicOutbox)
+}
+
+func (tx *Tx) untried(ctx context.Context, d Delivery) (id string, err error) {
+	return selectOne(ctx, tx.Queries, only[string], `SELECT id FROM outbox WHERE lane = $1 AND batch = $2 AND attempts = 0`, d.Lane, d.Batch)
+}
+
+func (tx *Tx) addDelivery(ctx context.Context, d Delivery, now time.Time) (id string, err error) {
+	id = cmp.Or(d.ID, strings.ToLower(rand.Text()))
+	_, err = tx.exec(ctx, `INSERT INTO outbox (id, lane, target, address, batch, created, due, attempts, error, payload, alone)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '', $8, $9)`, id, d.Lane, d.Target, jsonColumn{d.Address}, d.Batch, now, d.Due, d.Payload, d.Alone)
+	return id, err
 }
 
 // Enqueue adds a denial to the delivery of that lane and batch which has not been tried yet, or to a new one.
 // It takes the denial out of the lane's other untried deliveries, since each tells its state at the time of sending.
 func (tx *Tx) Enqueue(ctx context.Context, d Delivery, denial string, now time.Time) error {
-	id, err := selectOne(ctx, tx.Queries, only[string], `SELECT id FROM outbox WHERE lane = $1 AND batch = $2 AND attempts = 0`, d.Lane, d.Batch)
+	id, err := tx.untried(ctx, d)
 	if errors.Is(err, ErrNotFound) {
-		id = strings.ToLower(rand.Text())
-		_, err = tx.exec(ctx, `INSERT INTO outbox (id, lane, target, address, batch, created, due, attempts, error, payload)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '', '')`, id, d.Lane, d.Target, jsonColumn{d.Address}, d.Batch, now, d.Due)
+		id, err = tx.addDelivery(ctx, d, now)
 	}
 	if err != nil {
 		return err
@@ -56,8 +82,9 @@ func (tx *Tx) Enqueue(ctx context.Context, d Delivery, denial string, now time.T
 	return tx.notify(ctx, TopicOutbox)
 }
 
-func (tx *Tx) dropEmptyDeliveries(ctx context.Context) error {
-	_, err := tx.exec(ctx, `DELETE FROM outbox WHERE id NOT IN (SELECT delivery FROM outbox_denials)`)
+// pruneDeliveries drops those whose denials are gone, and those that stand alone and were queued before a time.
+func (tx *Tx) pruneDeliveries(ctx context.Context, before time.Time) error {
+	_, err := tx.exec(ctx, `DELETE FROM outbox WHERE id NOT IN (SELECT delivery FROM outbox_denials) AND (NOT alone OR created < $1)`, before)
 	return err
 }
 
@@ -70,8 +97,8 @@ func (q Queries) OutboxLanes(ctx context.Context, now time.Time) ([]string, erro
 // NextDelivery returns the delivery whose turn it is in a lane. One that has been tried holds up the rest.
 func (q Queries) NextDelivery(ctx context.Context, lane string, now time.Time) (Delivery, error) {
 	d, err := selectOne(ctx, q, func(d *Delivery) []any {
-		return []any{&d.ID, &d.Lane, &d.Target, jsonColumn{&d.Address}, &d.Batch, timeColumn{&d.Due}, &d.Attempts, &d.Error, &d.Payload}
-	}, `SELECT id, lane, target, address, batch, due, attempts, error, payload FROM outbox
+		return []any{&d.ID, &d.Lane, &d.Target, jsonColumn{&d.Address}, &d.Batch, timeColumn{&d.Due}, &d.Attempts, &d.Error, &d.Payload, &d.Alone}
+	}, `SELECT id, lane, target, address, batch, due, attempts, error, payload, alone FROM outbox
 		WHERE lane = $1 AND (attempts > 0 OR due <= $2) ORDER BY attempts = 0, serial LIMIT 1`, lane, now)
 	if err == nil && d.Due.After(now) {
 		return Delivery{}, ErrNotFound

@@ -51,7 +51,11 @@ type Store struct {
 
 func open(ctx context.Context, db *sql.DB, d dialect) (*Store, error) {
 	s := &Store{Queries: Queries{db}, db: db, dialect: d, writers: make(chan struct{}, d.writers)}
-	if err := s.migrate(ctx); err != nil {
+	err := s.migrate(ctx)
+	if err == nil {
+		err = s.reindex(ctx)
+	}
+	if err != nil {
 		db.Close()
 		return nil, err
 	}

@@ -7,49 +7,14 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
-	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/server/internal/httpapi"
 	"github.com/remit/remit/server/internal/store"
 )
-
-type rulesView struct {
-	Release  api.Release
-	Channels []api.Release
-	Gates    []gateView
-	Excluded []string
-}
-
-type gateView struct {
-	Gate  bundles.Gate
-	Rules []report.StatedRule
-}
-
-func (p *Pages) rules(c echo.Context) (page, error) {
-	ctx := c.Request().Context()
-	shown := page{Title: "Rules", Tab: "rules", template: "rules"}
-	heads, err := p.db.Heads(ctx)
-	if err != nil || len(heads) == 0 {
-		return shown, err
-	}
-	i := slices.IndexFunc(heads, func(r api.Release) bool { return r.Channel == cmp.Or(c.QueryParam("channel"), bundles.DefaultChannel) })
-	if i < 0 && c.QueryParam("channel") != "" {
-		return shown, httpapi.Errorf(http.StatusNotFound, "That channel has no release.")
-	}
-	shown.Rules = rulesView{Release: heads[max(i, 0)], Channels: heads}
-	both, err := p.open(ctx, shown.Rules.Release)
-	for _, bundle := range both {
-		stated := report.State(time.Now(), bundle)
-		shown.Rules.Gates = append(shown.Rules.Gates, gateView{Gate: bundle.Info().Gate, Rules: stated.Rules})
-		shown.Rules.Excluded = append(shown.Rules.Excluded, stated.Excluded...)
-	}
-	return shown, err
-}
 
 func (p *Pages) open(ctx context.Context, r api.Release) ([]*bundles.Bundle, error) {
 	pair, err := p.releases.Open(ctx, r)

@@ -1,4 +1,4 @@
-// Package web serves the pages that show denials, rules, releases and the fleet.
+// Package web serves the pages that show denials, their trends, rules, releases and the fleet.
 //
 // They are plain HTML with one style sheet. They run no script and load nothing
 // from elsewhere, and their Content-Security-Policy holds them to that.
@@ -12,15 +12,16 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/remit/remit/internal/api"
-	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/notice"
 	"github.com/remit/remit/internal/report"
+	"github.com/remit/remit/internal/rollout"
 	"github.com/remit/remit/server/internal/fleet"
 	"github.com/remit/remit/server/internal/httpapi"
 	"github.com/remit/remit/server/internal/release"
@@ -50,16 +51,17 @@ func New(db *store.Store, releases *release.Archive) *Pages {
 		"utc":   func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },
 		"short": func(digest string) string { return fmt.Sprintf("%.12s", digest) },
 		"join":  func(items []string) string { return strings.Join(items, ", ") },
-		"team":  teamName,
+		"team":  teamName, "ruleAddress": ruleAddress, "channelOf": channelOf, "sighted": sighted, "tally": rollout.Tally,
 		"count": report.Count, "standing": notice.Standing, "cause": notice.ShortCause, "undelivered": notice.Undelivered,
-		"violation": notice.Violation, "where": notice.Where, "why": notice.Why, "next": notice.Next, "ending": notice.Ending,
+		"violation": notice.Violation, "where": notice.Where, "why": notice.Why, "lead": notice.Lead,
+		"rulesByCluster": notice.RulesByCluster, "proposal": notice.Proposal,
 	}
 	return &Pages{db: db, releases: releases, templates: template.Must(template.New("").Funcs(functions).ParseFS(templateFiles, "templates/*.html"))}
 }
 
 func teamName(team string) string {
 	if team == api.NoTeam {
-		return "No team"
+		return api.NoTeamName
 	}
 	return team
 }
@@ -70,10 +72,10 @@ func (p *Pages) Routes() []httpapi.Route {
 		return c.Blob(http.StatusOK, "text/css; charset=utf-8", style)
 	}}}
 	for path, load := range map[string]func(echo.Context) (page, error){
-		"/": p.teams, "/denials": p.denials, "/denials/:id": p.denial, "/rules": p.rules,
+		"/": p.teams, "/denials": p.denials, "/denials/:id": p.denial, "/trends": p.trends, "/rules": p.rules, "/rules/:rule": p.rule,
 		"/releases": p.history, "/releases/:channel/:sequence": p.release, "/fleet": p.fleet,
 	} {
-		routes = append(routes, httpapi.Route{Method: http.MethodGet, Path: path, Access: httpapi.Read, Handle: p.show(load)})
+		routes = append(routes, httpapi.Route{Method: http.MethodGet, Path: path, Access: httpapi.Read, Page: true, Handle: p.show(load)})
 	}
 	return routes
 }
@@ -82,40 +84,69 @@ func (p *Pages) Routes() []httpapi.Route {
 type page struct {
 	Title, Tab string
 	template   string
+	// redirect, if set, is where the reader is sent instead.
+	redirect string
+	// Search is the text in the search box.
+	Search string
+	// Failing holds the builds that keep a changed policy from being released.
+	Failing []store.Build
 
 	Teams   []teamView
 	List    listView
 	Denial  api.Denial
+	Trends  trendsView
 	Rules   rulesView
+	Rule    ruleView
 	History historyView
 	Release releaseView
 	Fleet   api.Fleet
-	Error   *api.Error
+	Error   api.Error
 }
+
+// failingWithin is three times as long as a server waits before it tries a failed build
+// again. An older failure is of a policy that no server follows any longer.
+const failingWithin = 15 * time.Minute
 
 func (p *Pages) show(load func(echo.Context) (page, error)) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		loaded, err := load(c)
-		status := http.StatusOK
-		if errors.Is(err, store.ErrNotFound) {
-			err = diag.WithHint(httpapi.Errorf(http.StatusNotFound, "There is no such record."), "Resolved denials are pruned after their retention.")
+		switch {
+		case errors.Is(err, store.ErrNotFound):
+			return httpapi.Errorf(http.StatusNotFound, "There is no such record.")
+		case err != nil:
+			return err
+		case loaded.redirect != "":
+			return c.Redirect(http.StatusSeeOther, loaded.redirect)
 		}
-		if refusal, ok := errors.AsType[*api.Error](err); ok {
-			status = refusal.Status
-			loaded = page{Title: http.StatusText(status), template: "error", Error: &api.Error{Message: refusal.Message, Hint: diag.Hint(err) + refusal.Hint}}
-		} else if err != nil {
+		if loaded.Failing, err = p.db.FailingBuilds(c.Request().Context(), time.Now().Add(-failingWithin)); err != nil {
 			return err
 		}
-		var out bytes.Buffer
-		if err := p.templates.ExecuteTemplate(&out, loaded.template, loaded); err != nil {
-			return err
-		}
-		header := c.Response().Header()
-		header.Set("Content-Security-Policy", contentPolicy)
-		header.Set("Referrer-Policy", "no-referrer")
-		header.Set("Cache-Control", "no-store")
-		return c.HTMLBlob(status, out.Bytes())
+		// The banner tells of these, so the list of failed builds does not.
+		loaded.History.Failed = slices.DeleteFunc(loaded.History.Failed, func(b store.Build) bool {
+			return slices.ContainsFunc(loaded.Failing, func(failing store.Build) bool { return failing.ID == b.ID })
+		})
+		return p.write(c, http.StatusOK, loaded)
 	}
+}
+
+// Error answers with an error as a page. It reads nothing from the database, so it is safe to show to anybody.
+func (p *Pages) Error(c echo.Context, failure api.Error) error {
+	if failure.Status == http.StatusUnauthorized {
+		failure.Hint = "Reload, and give a reader's token from remit token create as the password, with any user name."
+	}
+	return p.write(c, failure.Status, page{Title: http.StatusText(failure.Status), template: "error", Error: failure})
+}
+
+func (p *Pages) write(c echo.Context, status int, shown page) error {
+	var out bytes.Buffer
+	if err := p.templates.ExecuteTemplate(&out, shown.template, shown); err != nil {
+		return err
+	}
+	header := c.Response().Header()
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("Cache-Control", "no-store")
+	return c.HTMLBlob(status, out.Bytes())
 }
 
 func (p *Pages) fleet(c echo.Context) (page, error) {
@@ -123,4 +154,17 @@ func (p *Pages) fleet(c echo.Context) (page, error) {
 	return page{Title: "Fleet", Tab: "fleet", template: "fleet", Fleet: survey}, err
 }
 
-func withQuery(path string, query url.Values) string { return path + "?" + query.Encode() }
+func withQuery(path string, query url.Values) string {
+	if len(query) == 0 {
+		return path
+	}
+	return path + "?" + query.Encode()
+}
+
+// pathParameter returns a part of the path. Echo leaves it escaped if the path holds an escaped slash or the like.
+func pathParameter(c echo.Context, name string) string {
+	if text, err := url.PathUnescape(c.Param(name)); err == nil && c.Request().URL.RawPath != "" {
+		return text
+	}
+	return c.Param(name)
+}

@@ -101,7 +101,10 @@ func (l loop) threePulls(t *testing.T) {
 	holds(t, "remit denials show", harness.Remit(t, "denials", "show", d.Sightings[0].DenialID, "--server", l.Server.URL).Expect(t, 0).Stdout, account...)
 	holds(t, "remit denials list", harness.Remit(t, "denials", "list", "--author", "Alice", "--server", l.Server.URL).Expect(t, 0).Stdout,
 		fmt.Sprintf("%s refused shop prod Deployment shop/api no-host-network #%d by alice", d.ID, middle.Number))
-	others := len(l.Repo.Comments(t, first.Number)) + len(l.Repo.Comments(t, last.Number)) + len(l.Chat.Messages("search", "")) + len(l.Chat.Messages("platform", "shop/api")) +
+	for _, innocent := range []stage.Pull{first, last} {
+		affected{l.Stage}.comment(t, innocent, "another change holds it back")
+	}
+	others := len(l.Chat.Messages("search", "")) + len(l.Chat.Messages("platform", "shop/api")) +
 		len(l.Repo.Statuses(t, first.Commit)) + len(l.Repo.Statuses(t, last.Commit))
 	if status := l.Repo.Statuses(t, middle.Commit)["remit/cluster"]; others != 0 || status != "failure" {
 		t.Errorf("the commit's status is %q, and %d notices went to others", status, others)
@@ -171,9 +174,8 @@ func (l loop) newRule(t *testing.T) {
 			t.Errorf("the %s record ended as %+v", severity, d.Resolution)
 		}
 	}
-	if comments := l.Repo.Comments(t, 1); len(comments) > 0 {
-		t.Errorf("the pull request that set the field got %q", comments)
-	}
+	// The pull request that set the field is not blamed, and keeps the comment from when it was held back.
+	affected{l.Stage}.comment(t, stage.Pull{Number: 1}, "### Applied")
 }
 
 func (l loop) byHand(t *testing.T) {
