@@ -28,6 +28,7 @@ type Bundle struct {
 	// plans holds, for each stage and kind met so far, the rules that judge it.
 	plans  sync.Map
 	tracer topdown.QueryTracer
+	debug  *debugger
 }
 
 // load compiles contents that were just built, or whose signature has been verified.
@@ -46,6 +47,7 @@ func load(c archive.Contents, info Info) (*Bundle, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the bundle's rule %s cannot run: %w", s.Rules[i].ID, err)
 		}
+		r.expand(s.Expansions)
 		b.rules = append(b.rules, r)
 	}
 	return b, nil
@@ -96,7 +98,7 @@ func (b *Bundle) Lint() []Problem {
 		}
 		subjects = append(subjects, s)
 	}
-	return diag.Sort(lint.Check(readset.New(compiler), subjects, lint.Options{IdentityKeys: b.settings.IdentityKeys}))
+	return diag.Sort(lint.Check(readset.New(compiler), subjects, lint.Options{IdentityKeys: b.settings.IdentityKeys, AcceptedKeys: b.settings.AcceptedKeys}))
 }
 
 func compileProblem(err error) Problem {
@@ -107,9 +109,15 @@ func compileProblem(err error) Problem {
 // it: denying, everywhere, with its default parameters and no exemption. It is
 // for testing that rule. With an unknown id the bundle is empty.
 func (b *Bundle) Isolate(id string) *Bundle {
-	alone := &Bundle{contents: b.contents, info: b.info, settings: &spec.Settings{}, engine: b.engine, tracer: b.tracer}
+	alone := b.withRules(nil)
+	alone.settings = &spec.Settings{}
 	if i := slices.IndexFunc(b.rules, func(r *rule) bool { return r.ID == id }); i >= 0 {
 		alone.rules = []*rule{b.rules[i].asWritten()}
 	}
 	return alone
+}
+
+// withRules returns a bundle that is like b, and has other rules of the same Rego.
+func (b *Bundle) withRules(rules []*rule) *Bundle {
+	return &Bundle{contents: b.contents, info: b.info, settings: b.settings, engine: b.engine, tracer: b.tracer, debug: b.debug, rules: rules}
 }

@@ -13,6 +13,7 @@ import (
 // Decide judges a change by the forge bundle. A rule runs once for each setting
 // that remit.yaml gives the changed objects, and sees only the objects that
 // have that setting. It always runs with its own, for what it says of files and people.
+// Now decides which exemptions hold, and rules read it as input.now.
 func (b *Bundle) Decide(ctx context.Context, in ForgeInput, now time.Time) Verdict {
 	if b.info.Gate != GateForge {
 		return misuse("a pull request was given to the cluster bundle", "Decide pull requests with the forge bundle.")
@@ -22,6 +23,9 @@ func (b *Bundle) Decide(ctx context.Context, in ForgeInput, now time.Time) Verdi
 		return misuse("the facts are not JSON: "+err.Error(), "Give objects as they were decoded.")
 	}
 	delete(d.fields, "unknown")
+	if !now.IsZero() {
+		d.fields["now"] = now.UTC().Format(time.RFC3339)
+	}
 	d.objects, _ = d.fields["objects"].([]any)
 	for _, key := range []string{"pr", "changes", "claimed", "unknown_sources"} {
 		d.fields[key] = withoutNulls(key, d.fields[key])
@@ -114,7 +118,11 @@ func (d *decision) shares(r *rule) []share {
 
 func (d *decision) decide(ctx context.Context, r *rule, verdict *Verdict) {
 	var found, exempted, unchecked []Finding
-	for _, s := range d.shares(r) {
+	shares := d.shares(r)
+	if len(shares) == 0 {
+		d.debug.note(r, thePullRequest, "it is off")
+	}
+	for _, s := range shares {
 		switch findings, needs := d.run(ctx, r, s); {
 		case s.exemption != nil:
 			exempted = append(exempted, findings...)
@@ -156,8 +164,9 @@ func (d *decision) run(ctx context.Context, r *rule, s share) (findings []Findin
 		Query: r.query, Input: engine.NewInput(d.fields, r.query.Input), Parameters: s.parameters,
 		Budget: forgeBudget, NoCache: true, Tracer: d.tracer,
 	})
+	d.debug.decided(ctx, r, d.fields, s)
 	base := Finding{Rule: r.ID, Enforcement: s.enforcement, Fix: r.Fix, Exemption: s.exemption, Needs: e.needs}
-	findings = base.each(e.violations, e.err, nil, "")
+	findings = base.each(e.violations, e.err, nil, nil)
 	if len(findings) == 0 && len(e.needs) > 0 && s.exemption == nil {
 		findings = append(findings, base)
 	}

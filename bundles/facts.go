@@ -21,6 +21,9 @@ const (
 	FactApprovals  Fact = "approvals"
 	FactTeams      Fact = "teams"
 	FactOtherTeams Fact = "teams/*"
+	// FactTarget is unknown if [PullRequest.Target] is empty, and FactTime if the time given to [Bundle.Decide] is zero.
+	FactTarget Fact = "target"
+	FactTime   Fact = "time"
 )
 
 // TeamFact is who is in one team.
@@ -36,7 +39,7 @@ func (in *ForgeInput) lacks(fact Fact) bool {
 		_, listed := in.PR.Teams[team]
 		return !listed && slices.Contains(in.Unknown, FactOtherTeams)
 	}
-	return slices.Contains(in.Unknown, fact)
+	return slices.Contains(in.Unknown, fact) || fact == FactTarget && in.PR.Target == ""
 }
 
 // factsAt lists the facts that lie at or beneath a path below input.pr, as far as the rule can read them.
@@ -45,6 +48,10 @@ func factsAt(path []string, pr *readset.Tree) (facts []Fact) {
 		if (len(path) == 0 || path[0] == string(fact)) && pr.Child(string(fact)) != nil {
 			facts = append(facts, fact)
 		}
+	}
+	// A rule that takes all of input.pr may be older than this fact, and is not held up by it.
+	if (len(path) == 0 || path[0] == string(FactTarget)) && namesTarget(pr) {
+		facts = append(facts, FactTarget)
 	}
 	teams := pr.Child("teams")
 	switch {
@@ -60,6 +67,8 @@ func factsAt(path []string, pr *readset.Tree) (facts []Fact) {
 	}
 	return facts
 }
+
+func namesTarget(pr *readset.Tree) bool { return pr != nil && pr.Keys[string(FactTarget)] != nil }
 
 // unresolvedValue is a value that a change set, that is not in the repository, and that a rule can read.
 type unresolvedValue struct {
@@ -123,7 +132,11 @@ type evaluation struct {
 // one that it read becomes a violation, which an approval lifts.
 func (d *decision) evaluate(ctx context.Context, r *rule, s share, call engine.Call) (e evaluation) {
 	values, pr := d.unresolvedFor(r, s), r.query.Input.Child("pr")
-	if len(values) == 0 && (pr == nil || len(d.in.Unknown) == 0) {
+	if d.now.IsZero() && r.query.Input != nil && r.query.Input.Keys["now"] != nil {
+		return evaluation{needs: []Fact{FactTime}}
+	}
+	mayLackFacts := pr != nil && len(d.in.Unknown) > 0 || namesTarget(pr) && d.in.lacks(FactTarget)
+	if len(values) == 0 && !mayLackFacts {
 		e.violations, e.err = d.engine.Eval(ctx, call)
 		return e
 	}

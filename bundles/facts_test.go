@@ -3,7 +3,9 @@ package bundles
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 )
 
 func TestARuleThatLooksAtAnUnknownFactIsUnchecked(t *testing.T) {
@@ -68,5 +70,33 @@ func TestAnUnresolvedValueThatARuleReadsNeedsItsTeam(t *testing.T) {
 				t.Errorf("findings = %+v", verdict.Findings)
 			}
 		})
+	}
+}
+
+func TestTheTimeAndTheTargetBranchAreFacts(t *testing.T) {
+	b := compileTxtar(t, forgeRule("freeze", `violation contains sprintf("%s is frozen at %s", [input.pr.target, input.now]) if {
+	count(input.changes) > 0
+	input.pr.target == "main"
+	time.weekday([time.parse_rfc3339_ns(input.now), "Pacific/Auckland"]) == "Wednesday"
+}`)).Bundle(GateForge)
+	plain, changes := newPlainOPA(t, b), []Change{{Path: "a.yaml"}}
+	for _, tc := range []struct {
+		name string
+		in   ForgeInput
+		want string
+	}{
+		{"the frozen branch", ForgeInput{PR: PullRequest{Target: "main"}, Changes: changes}, "main is frozen at 2030-01-15T12:00:00Z"},
+		{"another branch", ForgeInput{PR: PullRequest{Target: "drafts"}, Changes: changes}, "[]"},
+		{"facts without a target", ForgeInput{Changes: changes}, "freeze deny needs target"},
+		{"a rule that does not come to it", ForgeInput{}, "[]"},
+	} {
+		got, input := forgeLines(b.Decide(t.Context(), tc.in, today.In(time.FixedZone("east", 3600)))), asJSON(t, tc.in)
+		input["at"] = "2030-01-15T13:00:00.5+01:00"
+		if fromOPA := forgeLines(plain.verdict(t, input)); !strings.Contains(fmt.Sprint(got), tc.want) || !slices.Equal(got, fromOPA) {
+			t.Errorf("%s: remit gives %v, and the entry point %v", tc.name, got, fromOPA)
+		}
+	}
+	if v := b.Decide(t.Context(), ForgeInput{PR: PullRequest{Target: "main"}, Changes: changes}, time.Time{}); !v.Undecided() || v.Unchecked[0].Needs[0] != FactTime {
+		t.Errorf("without a time, the verdict is %+v", v)
 	}
 }

@@ -10,11 +10,14 @@ import (
 )
 
 // each makes a finding like f of every violation, and one of the error.
-func (f Finding) each(violations []engine.Violation, err error, prefix []string, note string) []Finding {
+func (f Finding) each(violations []engine.Violation, err error, prefix []string, reword func(message string) string) []Finding {
 	var findings []Finding
 	for _, v := range violations {
 		found := f.at(slices.Concat(prefix, v.Path))
-		found.Message, found.Fix = v.Message+note, cmp.Or(v.Fix, f.Fix)
+		found.Message, found.Fix = v.Message, cmp.Or(v.Fix, f.Fix)
+		if reword != nil {
+			found.Message = reword(v.Message)
+		}
 		found.Patch = patchAt(prefix, v.Patch)
 		findings = append(findings, found)
 	}

@@ -24,6 +24,8 @@ type PullRequest struct {
 	Approvals []string `json:"approvals"`
 	// Teams lists, for each team, those of the people above who are in it.
 	Teams map[string][]string `json:"teams"`
+	// Target is the branch that the change is for. Empty means that it is not known.
+	Target string `json:"target,omitempty"`
 }
 
 // Change is one changed file.

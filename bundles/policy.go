@@ -1,7 +1,10 @@
 package bundles
 
 import (
+	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 
 	"github.com/open-policy-agent/opa/v1/cover"
 
@@ -14,10 +17,12 @@ import (
 // Policy is a policy directory that passed the lint.
 type Policy struct {
 	bundles  map[Gate]*Bundle
-	fixtures []Fixture
+	fixtures map[string][]Fixture
 	tests    compile.Tests
-	config   *config.File
-	cover    *cover.Cover
+	// validators check parameters, by rule id.
+	validators map[string]compile.Validator
+	config     *config.File
+	cover      *cover.Cover
 }
 
 // Report is the lint's account of a policy.
@@ -28,7 +33,7 @@ type Report struct {
 	Problems []Problem
 }
 
-// Fixture is a manifest File that lies beside a cluster Rule, to test it.
+// Fixture is a YAML File that lies beside a Rule, to test it.
 type Fixture = compile.Fixture
 
 // Compile reads, lints and compiles the policy directory at the root of fsys.
@@ -57,7 +62,7 @@ func newPolicy(result compile.Result) (*Policy, Report) {
 	if diag.HasError(result.Problems) {
 		return nil, report
 	}
-	p := &Policy{bundles: map[Gate]*Bundle{}, fixtures: result.Fixtures, tests: result.Tests, config: result.Config}
+	p := &Policy{bundles: map[Gate]*Bundle{}, fixtures: result.Fixtures, tests: result.Tests, validators: result.Validators, config: result.Config}
 	for _, gate := range []Gate{GateCluster, GateForge} {
 		c := result.Contents[string(gate)]
 		b, err := load(c, Info{Gate: gate, Revision: c.Revision(), Format: archive.Format})
@@ -74,7 +79,29 @@ func newPolicy(result compile.Result) (*Policy, Report) {
 func (p *Policy) Bundle(gate Gate) *Bundle { return p.bundles[gate] }
 
 // Fixtures lists the manifests that lie beside the cluster rules.
-func (p *Policy) Fixtures() []Fixture { return p.fixtures }
+func (p *Policy) Fixtures() []Fixture { return p.fixtures[string(GateCluster)] }
+
+// ForgeFixtures lists the YAML files that lie beside the forge rules.
+func (p *Policy) ForgeFixtures() []Fixture { return p.fixtures[string(GateForge)] }
+
+// Isolate is [Bundle.Isolate] for a rule of either gate, with some parameters laid over its defaults. They must fit its schema.
+func (p *Policy) Isolate(id string, parameters map[string]any) (*Bundle, error) {
+	for _, b := range p.bundles {
+		alone := b.Isolate(id)
+		if len(alone.rules) == 0 {
+			continue
+		}
+		r := alone.rules[0]
+		maps.Copy(r.Parameters, parameters)
+		valid, faults := p.validators[id](r.Parameters)
+		if len(parameters) > 0 && len(faults) > 0 {
+			return nil, errors.New(faults[0].Message)
+		}
+		r.Parameters, r.parameters = valid, parametersOf(valid)
+		return alone, nil
+	}
+	return nil, fmt.Errorf("the policy has no rule %s", id)
+}
 
 // Excludes reports whether remit.yaml leaves out a file of the policy directory.
 func (p *Policy) Excludes(file string) bool { return p.config.Excludes(file) >= 0 }

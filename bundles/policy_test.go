@@ -84,6 +84,8 @@ func TestCompileLocatesFaultsInSettings(t *testing.T) {
 		"rules:\n  max-replicas:\n    expandWorkloads: true":                                          `:3:5 .*is for Gatekeeper Constraints`,
 		"clusters: [{name: a}, {name: a}]":                                                            `:1:\d+ .*listed twice`,
 		"clusters: [{name: a, roots: [../x]}]":                                                        `:1:\d+ .*outside the repository`,
+		"acceptedKeys: [{key: skip}]":                                                                 `:1:\d+ .*gives no reason`,
+		"acceptedKeys: [{key: 'skip-*', reason: r}]":                                                  `:1:\d+ .*does not name one key`,
 		"rules: {}\nrules: {}":                                                                        `:2:1 .*rules`,
 		"rules: {}\n---\nrules: {}":                                                                   `:3:1 .*second YAML document`,
 		"render: {chartRepositories: [charts.example]}":                                               `:1:\d+ .*not a URL`,

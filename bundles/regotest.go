@@ -16,6 +16,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/tester"
 	"github.com/open-policy-agent/opa/v1/topdown"
 
+	"github.com/remit/remit/bundles/internal/compile"
 	"github.com/remit/remit/bundles/internal/engine"
 	"github.com/remit/remit/bundles/internal/lint"
 )
@@ -41,6 +42,8 @@ type TestResult struct {
 	Passed     bool
 	// Message says why it failed, followed by anything that it printed.
 	Message string
+	// Printed is what it printed, whether it passed or not.
+	Printed string
 }
 
 // FileCoverage counts the lines of Rego in one file, and lists those that never ran.
@@ -53,22 +56,12 @@ type FileCoverage struct {
 // Test runs the policy's Rego tests, with the evaluator's built-ins and its strictness about their errors.
 func (p *Policy) Test(ctx context.Context, options TestOptions) TestReport {
 	budget := cmp.Or(options.Budget, engine.DefaultBudget)
-	runner := tester.NewRunner().SetStore(inmem.New()).SetModules(p.tests.Modules).SetTimeout(budget).
-		SetCompiler(ast.NewCompiler().WithCapabilities(lint.Capabilities()).WithEnablePrintStatements(true)).
-		RaiseBuiltinErrors(true).CapturePrintOutput(true)
 	if options.Coverage {
 		p.RecordCoverage()
-		runner.SetCoverageQueryTracer(p.cover)
 	}
-	var report TestReport
-	results, err := runner.RunTests(ctx, nil)
-	if err != nil {
-		return TestReport{Results: unrunnable(err)}
-	}
-	for result := range results {
-		if !result.Skip {
-			report.Results = append(report.Results, testResult(result, budget))
-		}
+	report := TestReport{Results: p.runTests(ctx, p.tests.Modules, budget, true)}
+	if len(p.tests.Conftest) > 0 {
+		report.Results = append(report.Results, p.runTests(ctx, p.tests.Conftest, budget, false)...)
 	}
 	if ctx.Err() != nil {
 		report.Results = append(report.Results, TestResult{Name: "all tests", File: ".", Message: "stopped before the end: " + context.Cause(ctx).Error()})
@@ -78,6 +71,25 @@ func (p *Policy) Test(ctx context.Context, options TestOptions) TestReport {
 		report.Coverage = p.Coverage()
 	}
 	return report
+}
+
+func (p *Policy) runTests(ctx context.Context, modules map[string]*ast.Module, budget time.Duration, strict bool) (all []TestResult) {
+	runner := tester.NewRunner().SetStore(inmem.New()).SetModules(modules).SetTimeout(budget).
+		SetCompiler(ast.NewCompiler().WithCapabilities(lint.Capabilities()).WithEnablePrintStatements(true)).
+		RaiseBuiltinErrors(strict).CapturePrintOutput(true)
+	if p.cover != nil {
+		runner.SetCoverageQueryTracer(p.cover)
+	}
+	results, err := runner.RunTests(ctx, nil)
+	if err != nil {
+		return unrunnable(err)
+	}
+	for result := range results {
+		if !result.Skip {
+			all = append(all, testResult(result, budget))
+		}
+	}
+	return all
 }
 
 func unrunnable(err error) []TestResult {
@@ -100,7 +112,7 @@ func unrunnable(err error) []TestResult {
 }
 
 func testResult(r *tester.Result, budget time.Duration) TestResult {
-	out := TestResult{Name: strings.TrimPrefix(r.Package, "data.") + "." + r.Name, File: r.Location.File, Line: r.Location.Row, Passed: r.Pass()}
+	out := TestResult{Name: strings.TrimPrefix(compile.AsWritten(r.Package), "data.") + "." + r.Name, Printed: string(r.Output), File: r.Location.File, Line: r.Location.Row, Passed: r.Pass()}
 	switch {
 	case out.Passed:
 		return out

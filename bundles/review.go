@@ -37,6 +37,10 @@ func (b *Bundle) Review(ctx context.Context, review Review) Verdict {
 			}
 		}
 	}
+	for _, r := range p.generated {
+		b.judgeGenerated(ctx, r, req, &verdict)
+	}
+	b.debug.notJudged(req, p)
 	verdict.hideSecrets(req.Object, req.OldObject)
 	verdict.sort()
 	return verdict
@@ -79,8 +83,8 @@ func (b *Bundle) newRequest(r Review) *request {
 
 // plan lists the rules that judge one kind at one stage, and all that they can read.
 type plan struct {
-	own, template           []*rule
-	ownReads, templateReads *readset.Tree
+	own, template, generated []*rule
+	ownReads, templateReads  *readset.Tree
 }
 
 func (b *Bundle) planFor(stage Stage, kind spec.Kind) *plan {
@@ -103,6 +107,9 @@ func (b *Bundle) planFor(stage Stage, kind spec.Kind) *plan {
 		if r.stage(stage).JudgesTemplate(kind) {
 			p.template, p.templateReads = append(p.template, r), readset.Union(p.templateReads, r.query.Input)
 		}
+		if r.expandsKind(stage, kind) {
+			p.generated = append(p.generated, r)
+		}
 	}
 	b.plans.Store(key{stage, kind}, p)
 	return p
@@ -111,20 +118,34 @@ func (b *Bundle) planFor(stage Stage, kind spec.Kind) *plan {
 func (b *Bundle) judge(ctx context.Context, r *rule, v *view, verdict *Verdict) {
 	s := r.settingAt(v.Stage, v.place)
 	if !s.enforcement.runs(v.Stage) || !slices.Contains(r.stage(v.Stage).Operations, v.Operation) {
+		b.debug.notRun(r, v, s)
 		return
 	}
+	implied := ""
+	if v.expansion != nil {
+		implied, s.enforcement = "[Implied by "+v.expansion.By+"] ", cmp.Or(Enforcement(v.expansion.Enforcement), s.enforcement)
+		if !s.enforcement.runs(v.Stage) {
+			return
+		}
+	}
 	base := Finding{Rule: r.ID, Enforcement: s.enforcement, Fix: r.Fix, Object: v.Ref}
+	if v.fault != nil {
+		v.record(r, base, base.each(nil, v.fault, v.prefix, nil), nil, nil, verdict)
+		return
+	}
 	unknownToMatch, unknown := v.unknownTo(r)
 	note := ""
 	if r.Match != nil && len(unknownToMatch) == 0 {
 		matches, assumed := v.matches(r.Match)
 		if !matches {
+			b.debug.note(r, v.String(), "its match does not select the object")
 			return
 		}
 		if assumed {
 			note = fmt.Sprintf(" (Namespace %s was not given, so the Constraint's namespaceSelector is taken to match)", v.Ref.Namespace)
 		}
 	}
+	reword := func(message string) string { return implied + message + note }
 	var findings, fromAbsence []Finding
 	if len(unknownToMatch) == 0 {
 		call := engine.Call{
@@ -132,12 +153,13 @@ func (b *Bundle) judge(ctx context.Context, r *rule, v *view, verdict *Verdict) 
 			Budget: v.RuleBudget, NoCache: v.NoCache, Tracer: b.tracer,
 		}
 		violations, err := b.engine.Eval(ctx, call)
-		findings = base.each(violations, err, v.prefix, note)
+		findings = base.each(violations, err, v.prefix, reword)
+		b.debug.reviewed(ctx, r, v, s)
 		if v.InventoryIncomplete && len(violations) > 0 && r.query.Data.Child("inventory") != nil {
 			// A finding that goes away with the inventory rests on an object that is there.
 			call.Inventory = nil
 			violations, _ = b.engine.Eval(ctx, call)
-			fromAbsence = base.each(violations, nil, v.prefix, note)
+			fromAbsence = base.each(violations, nil, v.prefix, reword)
 		}
 	}
 	if unknown = append(unknownToMatch, unknown...); len(findings)+len(unknown) > 0 {

@@ -29,6 +29,8 @@ type (
 	Override = spec.Override
 	// Record is a label or annotation that a cluster rule trusts, because a forge rule guards it.
 	Record = spec.Record
+	// AcceptedKey is a label or annotation Key with which objects may opt out of cluster rules, for a Reason.
+	AcceptedKey = spec.AcceptedKey
 )
 
 // Rule describes a Remit rule or a Gatekeeper Constraint. Its maps and slices belong to the bundle.
@@ -50,6 +52,8 @@ type Rule struct {
 	Scope       Selector
 	Overrides   []Override
 	Records     []Record
+	// ExcludedAtAdmission and ExcludedFromAudit are the namespaces that Gatekeeper's Config keeps from a Constraint.
+	ExcludedAtAdmission, ExcludedFromAudit []string
 
 	Admission Admission
 	// AuditKinds are written as [Admission.Kinds] are.
@@ -78,6 +82,7 @@ func (r *rule) describe(gate Gate) Rule {
 		ID: r.ID, Title: r.Title, Description: r.Description, Fix: r.Fix, File: r.File, Gate: gate, Digest: r.Digest,
 		Template: r.Template, Kinds: r.Kinds, Enforcement: Enforcement(r.Enforcement), Parameters: r.Parameters,
 		Scope: r.Scope, Overrides: r.Overrides, Records: r.Records,
+		ExcludedAtAdmission: r.Admission.ExcludedNamespaces, ExcludedFromAudit: r.Audit.ExcludedNamespaces,
 		Admission: Admission{
 			Kinds: r.kindsAt(StageAdmission), Operations: r.Admission.Operations,
 			AllowExisting: r.AllowExisting, WarnInOlderNamespaces: r.WarnInOlderNamespaces,
@@ -100,6 +105,9 @@ func (r *rule) kindsAt(stage Stage) []string {
 			kinds = append(kinds, w.String())
 		}
 	}
+	for _, e := range r.expansionsAt(stage) {
+		kinds = append(kinds, e.From.GroupKind().String())
+	}
 	slices.Sort(kinds)
 	return slices.Compact(kinds)
 }
@@ -107,7 +115,7 @@ func (r *rule) kindsAt(stage Stage) []string {
 // Judges reports whether the rule can report objects of a kind at a stage, in any cluster or namespace.
 func (r Rule) Judges(stage Stage, group, kind string) bool {
 	k := spec.Kind{Group: group, Kind: kind}
-	return r.rule.runsAt(stage) && (r.rule.stage(stage).Judges(k) || r.rule.stage(stage).JudgesTemplate(k))
+	return r.rule.runsAt(stage) && (r.rule.stage(stage).Judges(k) || r.rule.stage(stage).JudgesTemplate(k) || r.rule.expandsKind(stage, k))
 }
 
 // Reads reports whether the rule can read anything at or beneath a path that

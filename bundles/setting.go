@@ -18,6 +18,7 @@ type rule struct {
 	query      *engine.Query
 	exemptions []*Exemption
 	parameters *engine.Parameters
+	expansions []spec.Expansion
 	// overridden holds the parameters for each combination of overrides met so far.
 	overridden sync.Map
 }
@@ -29,7 +30,7 @@ type setting struct {
 }
 
 func (b *Bundle) newRule(s *spec.Rule) (*rule, error) {
-	query, err := b.engine.Prepare(s.Package, s.Template == "")
+	query, err := b.engine.Prepare(s.Package, isStrict(s))
 	if err != nil {
 		return nil, err
 	}
@@ -41,6 +42,9 @@ func (b *Bundle) newRule(s *spec.Rule) (*rule, error) {
 	}
 	return r, nil
 }
+
+// isStrict reports whether a built-in's error fails the rule. In Gatekeeper and conftest it is undefined.
+func isStrict(r *spec.Rule) bool { return r.Template == "" && !r.Conftest }
 
 func parametersOf(values spec.Parameters) *engine.Parameters {
 	p, _ := engine.NewParameters(values) // They were decoded from JSON, so they convert.
@@ -90,7 +94,8 @@ func (r *rule) runsAt(stage Stage) bool {
 // settingAt applies the overrides that select a place, in order.
 func (r *rule) settingAt(stage Stage, place spec.Place) setting {
 	s := setting{r.enforcementAt(stage), r.parameters}
-	if r.Scope.Excludes(place) {
+	byConfig := spec.Selector{ExcludedNamespaces: r.stage(stage).ExcludedNamespaces}
+	if r.Scope.Excludes(place) || byConfig.Excludes(place) {
 		return setting{enforcement: Off}
 	}
 	var applied []byte

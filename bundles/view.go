@@ -18,29 +18,40 @@ type view struct {
 	// prefix leads from the object under review to the one in view.
 	prefix []string
 	reads  *readset.Tree
+	// expansion generated the object, if it is set. Fault says why it could not.
+	expansion *spec.Expansion
+	fault     error
 
 	input, deleteInput *engine.Input
 }
 
 // inputFor returns the rule's input. Only what is listed here reaches a rule.
 func (v *view) inputFor(r *rule) *engine.Input {
-	slot, object := &v.input, v.object
-	// Gatekeeper shows a template the object that is being deleted.
-	if r.Template != "" && v.Operation == "DELETE" {
-		slot, object = &v.deleteInput, v.old
+	slot := &v.input
+	object, deleted := v.shownTo(r)
+	if deleted {
+		slot = &v.deleteInput
 	}
 	if *slot != nil {
 		return *slot
 	}
+	*slot = engine.NewInput(v.fields(object), v.reads)
+	return *slot
+}
+
+// fields is the input less its parameters.
+func (v *view) fields(object Object) map[string]any {
 	group, version, grouped := strings.Cut(v.apiVersion, "/")
 	if !grouped {
 		group, version = "", v.apiVersion
 	}
-	review := map[string]any{
-		"object": object.orNull(), "oldObject": v.old.orNull(), "operation": v.Operation,
-		"kind": map[string]any{"group": group, "version": version, "kind": v.kind},
+	name, operation := v.Ref.Name, v.Operation
+	if v.expansion != nil { // Whatever happens to its generator, it is a new object.
+		name, operation = object.Ref().Name, "CREATE"
 	}
-	for _, field := range [][2]string{{"name", v.Ref.Name}, {"namespace", v.Ref.home()}, {"subResource", v.SubResource}} {
+	kind := map[string]any{"group": group, "version": version, "kind": v.kind}
+	review := map[string]any{"object": object.orNull(), "oldObject": v.old.orNull(), "operation": operation, "kind": kind, "requestKind": kind}
+	for _, field := range [][2]string{{"name", name}, {"namespace", v.Ref.home()}, {"subResource", v.SubResource}, {"requestSubResource", v.SubResource}} {
 		if field[1] != "" {
 			review[field[0]] = field[1]
 		}
@@ -48,8 +59,15 @@ func (v *view) inputFor(r *rule) *engine.Input {
 	if v.NamespaceObject != nil {
 		review["namespaceObject"] = map[string]any(v.NamespaceObject)
 	}
-	*slot = engine.NewInput(map[string]any{"review": review}, v.reads)
-	return *slot
+	return map[string]any{"review": review}
+}
+
+// shownTo gives the object in a rule's input. Gatekeeper shows a template the one that is being deleted.
+func (v *view) shownTo(r *rule) (object Object, deleted bool) {
+	if r.Template != "" && v.Operation == "DELETE" {
+		return v.old, true
+	}
+	return v.object, false
 }
 
 func (o Object) orNull() any {

@@ -17,6 +17,7 @@ func newCheckCommand() *cobra.Command {
 		src    sourceFlags
 		opts   check.Options
 		fixes  fixFlags
+		debug  debugFlags
 		format string
 	)
 	cmd := &cobra.Command{
@@ -54,15 +55,20 @@ something could not be checked.`,
 			if err := fixes.run(cmd, bundle, paths, opts); err != nil {
 				return err
 			}
+			if err := debug.attach(&bundle); err != nil {
+				return err
+			}
 			result, err := check.Files(cmd.Context(), bundle, paths, opts)
 			if err != nil {
 				return err
 			}
+			debug.show(cmd)
 			return fixes.finish(cmd, result, format)
 		},
 	}
 	src.add(cmd)
 	fixes.add(cmd)
+	debug.add(cmd)
 	addRenderFlags(cmd, &opts)
 	choiceFlag(cmd, &format, "format", "output format", report.Text, report.JSON, report.SARIF, report.JUnit, report.GitHub, report.GitLab)
 	return cmd

@@ -22,6 +22,7 @@ func init() { register(newPRCommand) }
 
 type prFlags struct {
 	src                           sourceFlags
+	debug                         debugFlags
 	gate                          pr.Gate
 	kind, url, repo, tokenFile    string
 	number                        int
@@ -55,6 +56,7 @@ that the forge would not give.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	f.src.add(cmd)
+	f.debug.add(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.kind, "forge", "", "`kind` of forge: github, gitlab, gitea or forgejo")
 	flags.StringVar(&f.url, "forge-url", "", "the forge's `URL`, as a browser shows it")
@@ -166,7 +168,13 @@ func (f *prFlags) decide(cmd *cobra.Command, job pr.Job) (_ *pr.Outcome, err err
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	outcome, err := pr.Decide(ctx, *policy, facts, time.Now())
+	// Gathering the facts runs the rules too, to learn which teams they need. Only the decision is shown.
+	deciding := *policy
+	if err := f.debug.attach(&deciding.Cluster, &deciding.Forge); err != nil {
+		return nil, err
+	}
+	outcome, err := pr.Decide(ctx, deciding, facts, time.Now())
+	f.debug.show(cmd)
 	if err != nil || f.saveFacts == "" {
 		return outcome, cmp.Or(context.Cause(ctx), err)
 	}

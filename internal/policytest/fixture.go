@@ -1,6 +1,7 @@
 package policytest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -47,6 +48,9 @@ func runFixture(ctx context.Context, fsys fs.FS, file string, rule *bundles.Bund
 	wants, faults := parseWants(file, text)
 	if faults = append(read.Faults, faults...); len(faults) > 0 {
 		return 0, faults
+	}
+	if rule, err = opts.debugged(rule, diag.Position{File: file}); err != nil {
+		return 0, []diag.Fault{{Message: err.Error()}}
 	}
 	cluster, result := &rendered.Cluster{}, &report.Result{}
 	for i := range read.Items {
@@ -98,9 +102,10 @@ func compare(wants []want, findings []report.Finding) []diag.Fault {
 		if _, held := holder[i]; held {
 			continue
 		}
-		fault := diag.Fault{Position: f.Position, Message: fmt.Sprintf("unexpected finding for %s: %s", f.Object, f.Message)}
+		subject := cmp.Or(f.Object.String(), "the pull request")
+		fault := diag.Fault{Position: f.Position, Message: fmt.Sprintf("unexpected finding for %s: %s", subject, f.Message)}
 		if f.Failed {
-			fault.Message = fmt.Sprintf("the rule could not judge %s: %s", f.Object, f.Message)
+			fault.Message = fmt.Sprintf("the rule could not judge %s: %s", subject, f.Message)
 		}
 		faults = append(faults, fault)
 	}

@@ -27,6 +27,20 @@ type Options struct {
 	// Budget bounds each Rego test, and each rule on each object. Zero means the evaluator's default.
 	Budget   time.Duration
 	Coverage bool
+	// Debug is shown for fixtures and suites. What Rego tests print goes there too.
+	Debug bundles.Debug
+}
+
+// debugged returns the bundle for one test, whose place leads each text that it writes.
+func (o Options) debugged(bundle *bundles.Bundle, test diag.Position) (*bundles.Bundle, error) {
+	explains := slices.ContainsFunc(bundle.Rules(), func(r bundles.Rule) bool { return r.ID == o.Debug.Explain })
+	if !o.Debug.Print && !explains {
+		return bundle, nil
+	}
+	debug := o.Debug
+	test.Column = 0
+	debug.Write = func(text string) { o.Debug.Write(test.String() + ": " + text) }
+	return bundle.WithDebug(debug)
 }
 
 // Outcome is what [Run] found.
@@ -52,8 +66,12 @@ func Run(ctx context.Context, fsys fs.FS, opts Options) Outcome {
 		if !r.Passed {
 			test.Status, test.Reasons = report.Failed, []diag.Fault{{Message: r.Message}}
 		}
+		if opts.Debug.Print && r.Printed != "" {
+			opts.Debug.Write(fmt.Sprintf("%s: %s printed:\n  %s", test.Position, r.Name, strings.ReplaceAll(strings.TrimSpace(r.Printed), "\n", "\n  ")))
+		}
 		out.Tests = append(out.Tests, test)
 	}
+	out.Tests = append(out.Tests, runForgeFixtures(ctx, fsys, out.Policy, opts)...)
 	out.Tests = append(out.Tests, runFixtures(ctx, fsys, out.Policy, opts)...)
 	out.Coverage = out.Policy.Coverage()
 	out.runSuites(ctx, findSuites(fsys, out.Policy.Excludes), &suiteRunner{Options: opts, fsys: fsys, policy: out.Policy})

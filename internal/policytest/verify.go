@@ -64,7 +64,7 @@ func (r *suiteRunner) run(ctx context.Context, s suite) []report.Test {
 		if ctx.Err() != nil {
 			break
 		}
-		bundle, expansions, prepared := r.prepare(t)
+		plain, expanding, prepared := r.prepare(t)
 		if t.invalid || len(t.cases) == 0 {
 			results = append(results, prepared.of(t.name, t.at))
 			continue
@@ -74,7 +74,7 @@ func (r *suiteRunner) run(ctx context.Context, s suite) []report.Test {
 			if c.skip {
 				v = because(report.Skipped, "the suite says skip")
 			} else if v.status == report.Passed {
-				v = failedIf(r.runCase(ctx, bundle, expansions, c))
+				v = failedIf(r.runCase(ctx, plain, expanding, c))
 			}
 			results = append(results, v.of(t.name+"/"+c.name, c.at))
 		}
@@ -82,8 +82,8 @@ func (r *suiteRunner) run(ctx context.Context, s suite) []report.Test {
 	return results
 }
 
-// prepare loads what a test's cases share. They can run if the verdict is a pass.
-func (r *suiteRunner) prepare(t suiteTest) (*bundles.Bundle, []expansion, verdict) {
+// prepare loads what a test's cases share: its Constraint, without and with its expansions. They can run if the verdict is a pass.
+func (r *suiteRunner) prepare(t suiteTest) (plain, expanding *bundles.Bundle, prepared verdict) {
 	switch {
 	case t.skip:
 		return nil, nil, because(report.Skipped, "the suite says skip")
@@ -104,8 +104,9 @@ func (r *suiteRunner) prepare(t suiteTest) (*bundles.Bundle, []expansion, verdic
 		r.refusals = append(r.refusals, p.errors...)
 		return nil, nil, verdict{report.Refused, []diag.Fault{{Position: p.errors[0].Position, Message: p.errors[0].Message}}}
 	}
-	expansions, faults := r.expansions(t.expansion)
-	return p.policy.Bundle(bundles.GateCluster), expansions, failedIf(faults)
+	plain = p.policy.Bundle(bundles.GateCluster)
+	expanding, faults = r.withExpansions(plain, t.expansion)
+	return plain, expanding, failedIf(faults)
 }
 
 func (r *suiteRunner) compile(t suiteTest) (*pair, []diag.Fault) {
@@ -159,23 +160,23 @@ func (r *suiteRunner) objects(ref reference) ([]manifests.Item, []diag.Fault) {
 	return read.Items, read.Faults
 }
 
-func (r *suiteRunner) expansions(ref reference) ([]expansion, []diag.Fault) {
+func (r *suiteRunner) withExpansions(plain *bundles.Bundle, ref reference) (*bundles.Bundle, []diag.Fault) {
 	if ref.file == "" {
-		return nil, nil
+		return plain, nil
 	}
 	items, faults := r.objects(ref)
-	var expansions []expansion
+	var templates []bundles.Object
 	for _, item := range items {
-		e, err := parseExpansion(item.Object)
-		if err != nil {
-			faults = append(faults, diag.Fault{Position: item.Locate(nil), Message: err.Error()})
-		}
-		expansions = append(expansions, e)
+		templates = append(templates, item.Object)
 	}
-	return expansions, faults
+	expanding, err := plain.WithExpansions(templates...)
+	if err != nil {
+		faults = append(faults, diag.Fault{Position: diag.Position{File: ref.file}, Message: err.Error()})
+	}
+	return expanding, faults
 }
 
-func (r *suiteRunner) runCase(ctx context.Context, bundle *bundles.Bundle, expansions []expansion, c suiteCase) []diag.Fault {
+func (r *suiteRunner) runCase(ctx context.Context, plain, expanding *bundles.Bundle, c suiteCase) []diag.Fault {
 	items, faults := r.objects(c.object)
 	if len(items) > 1 {
 		faults = append(faults, diag.Fault{
@@ -193,40 +194,27 @@ func (r *suiteRunner) runCase(ctx context.Context, bundle *bundles.Bundle, expan
 	if faults = append(faults, c.faults...); len(faults) > 0 {
 		return faults
 	}
-	messages, err := r.violations(ctx, bundle, items[0], inventory, expansions)
+	bundle, review := expanding, items[0].Review()
+	if items[0].Request != nil {
+		bundle = plain // Gator expands no AdmissionReview.
+	}
+	bundle, err := r.debugged(bundle, c.at)
 	if err != nil {
-		return []diag.Fault{{Position: items[0].Locate(nil), Message: err.Error()}}
+		return []diag.Fault{{Message: err.Error()}}
+	}
+	review.Inventory, review.RuleBudget = inventory, r.Budget
+	var messages []string
+	for _, f := range bundle.Review(ctx, review).Findings {
+		// A rule's error is no violation, and satisfies no assertion.
+		if f.Failed {
+			return []diag.Fault{{Position: items[0].Locate(nil), Message: fmt.Sprintf("%s: %s", f.Object, f.Message)}}
+		}
+		messages = append(messages, f.Message)
 	}
 	for _, a := range c.assertions {
 		faults = append(faults, a.check(messages)...)
 	}
 	return faults
-}
-
-// violations judges an item and what it expands to. A rule's error is no violation, and satisfies no assertion.
-func (r *suiteRunner) violations(ctx context.Context, bundle *bundles.Bundle, item manifests.Item, inventory *bundles.Inventory, expansions []expansion) ([]string, error) {
-	if item.Request != nil {
-		expansions = nil // Gator expands no AdmissionReview.
-	}
-	children, err := expand(item.Object, expansions)
-	if err != nil {
-		return nil, err
-	}
-	var messages []string
-	for _, subject := range append([]generated{{}}, children...) {
-		review, prefix := item.Review(), ""
-		if subject.by != "" {
-			review, prefix = bundles.Review{Object: subject.object, Generated: true}, "[Implied by "+subject.by+"] "
-		}
-		review.Inventory, review.RuleBudget = inventory, r.Budget
-		for _, f := range bundle.Review(ctx, review).Findings {
-			if f.Failed {
-				return nil, fmt.Errorf("%s: %s", f.Object, f.Message)
-			}
-			messages = append(messages, prefix+f.Message)
-		}
-	}
-	return messages, nil
 }
 
 // coverage adds the suites' runs to what is known. A line is missed if every run missed it.

@@ -99,5 +99,8 @@ func describe(fact bundles.Fact) string {
 	if team, ok := fact.Team(); ok {
 		return "the members of the team " + team
 	}
+	if fact == bundles.FactTarget {
+		return "the target branch"
+	}
 	return "the " + string(fact)
 }

@@ -24,7 +24,7 @@ type inquiry struct {
 }
 
 func (g *Gate) inquire(f *Facts) *inquiry {
-	f.PR = bundles.PullRequest{Pushers: []string{}, Approvals: []string{}, Teams: map[string][]string{}}
+	f.PR = bundles.PullRequest{Target: f.Subject.Target, Pushers: []string{}, Approvals: []string{}, Teams: map[string][]string{}}
 	f.Unknown = []bundles.Fact{bundles.FactAuthor, bundles.FactPushers, bundles.FactApprovals, bundles.FactTeams, bundles.FactOtherTeams}
 	f.Refusals = map[bundles.Fact]diag.Fault{}
 	return &inquiry{Gate: g, facts: f}

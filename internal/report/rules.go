@@ -17,6 +17,8 @@ type Statement struct {
 	Rules    []StatedRule      `json:"rules"`
 	// Excluded lists the files that remit.yaml left out. Nothing in them is enforced.
 	Excluded []string `json:"excluded"`
+	// AcceptedKeys are the labels and annotations with which an object may opt out of a cluster rule.
+	AcceptedKeys []bundles.AcceptedKey `json:"acceptedKeys,omitempty"`
 }
 
 // StatedRule is one rule of a [Statement].
@@ -37,6 +39,9 @@ type StatedRule struct {
 	Overrides   []bundles.Override  `json:"overrides,omitempty"`
 	Exemptions  []StatedExemption   `json:"exemptions,omitempty"`
 	Records     []StatedRecord      `json:"records,omitempty"`
+	// These are the namespaces that Gatekeeper's Config excludes.
+	ExcludedAtAdmission []string `json:"excludedAtAdmission,omitempty"`
+	ExcludedFromAudit   []string `json:"excludedFromAudit,omitempty"`
 }
 
 // StatedAdmission is [bundles.Admission] with its JSON names.
@@ -68,6 +73,7 @@ func State(now time.Time, from ...*bundles.Bundle) Statement {
 		settings := bundle.Settings()
 		s.Bundles = append(s.Bundles, bundle.Info())
 		s.Excluded = append(s.Excluded, settings.Excluded...)
+		s.AcceptedKeys = settings.AcceptedKeys // Both bundles carry the same list.
 		if len(settings.Clusters) > 0 {
 			s.Clusters = settings.Clusters // Both bundles carry the same list.
 		}
@@ -84,6 +90,7 @@ func stateRule(r bundles.Rule, exemptions []bundles.Exemption, now time.Time) St
 	stated := StatedRule{
 		ID: r.ID, Gate: r.Gate, Enforcement: r.Enforcement, Title: r.Title, Description: r.Description, Fix: r.Fix,
 		File: r.File, Template: r.Template, Kinds: r.Kinds, Parameters: r.Parameters, Scope: r.Scope, Overrides: r.Overrides,
+		ExcludedAtAdmission: r.ExcludedAtAdmission, ExcludedFromAudit: r.ExcludedFromAudit,
 	}
 	if r.Gate == bundles.GateCluster && len(r.Admission.Kinds) > 0 {
 		stated.Admission = StatedAdmission(r.Admission)

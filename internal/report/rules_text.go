@@ -31,6 +31,13 @@ func (s Statement) writeText(w io.Writer) {
 			sections = append(sections, "No rules.")
 		}
 	}
+	if len(s.AcceptedKeys) > 0 {
+		section := "Accepted by remit.yaml, so whoever writes an object can opt out with it:"
+		for _, accepted := range s.AcceptedKeys {
+			section += "\n  " + OneLine(accepted.Key+" ("+strings.TrimSpace(accepted.Reason)+")")
+		}
+		sections = append(sections, section)
+	}
 	if len(s.Excluded) > 0 {
 		section := "Excluded by remit.yaml, so not enforced:"
 		for _, file := range s.Excluded {
@@ -66,6 +73,7 @@ func (r StatedRule) Details() []Detail {
 		{"existing", r.existing()},
 		{"parameters", pairs(r.Parameters)},
 		{"scope", selection(r.Scope)},
+		{"config", r.excludedByConfig()},
 	}
 	for _, o := range r.Overrides {
 		all = append(all, Detail{"override", cmp.Or(selection(o.Selector), "everywhere") + ": " + joinSet(", ", o.Enforcement, pairs(o.Parameters))})
@@ -85,6 +93,14 @@ func (r StatedRule) kinds() string {
 		text += ", and the pod template of every workload"
 	}
 	return text
+}
+
+func (r StatedRule) excludedByConfig() string {
+	admission, audit := selection(bundles.Selector{ExcludedNamespaces: r.ExcludedAtAdmission}), selection(bundles.Selector{ExcludedNamespaces: r.ExcludedFromAudit})
+	if admission == audit {
+		return admission
+	}
+	return "checks and admission: " + cmp.Or(admission, "everywhere") + "; audit: " + cmp.Or(audit, "everywhere")
 }
 
 func (r StatedRule) existing() string {

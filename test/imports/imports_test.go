@@ -18,7 +18,7 @@ const module = "github.com/remit/remit/"
 var drivers = []string{"internal/check", "internal/pr", "internal/agent", "internal/impact", "server"}
 
 // leaves import nothing of Remit but each other, so every layer may use them.
-var leaves = []string{"internal/atomicfile", "internal/diag", "internal/nested", "internal/redact", "internal/yamldoc"}
+var leaves = []string{"internal/atomicfile", "internal/diag", "internal/kustomizer", "internal/nested", "internal/redact", "internal/yamldoc"}
 
 func within(pkg string, folders ...string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(pkg+"/", folder+"/") })

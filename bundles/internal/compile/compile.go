@@ -9,6 +9,8 @@ package compile
 import (
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -26,14 +28,20 @@ type Result struct {
 	Problems []diag.Problem
 	// Contents holds each gate's bundle.
 	Contents map[string]archive.Contents
-	Fixtures []Fixture
+	// Fixtures holds each gate's.
+	Fixtures map[string][]Fixture
 	// Tests is what running the Rego tests takes.
 	Tests Tests
+	// Validators holds each rule's, by its id.
+	Validators map[string]Validator
 	// Config is the policy's remit.yaml.
 	Config *config.File
 }
 
-// Fixture is a manifest that lies beside a cluster rule.
+// Validator checks a rule's parameters and fills in their defaults.
+type Validator func(spec.Parameters) (spec.Parameters, []config.Fault)
+
+// Fixture is a YAML file that lies beside a rule.
 type Fixture struct {
 	Rule string
 	File string
@@ -45,7 +53,10 @@ type build struct {
 	excluded   []string
 	config     *config.File
 	gatekeeper *gatekeeper.Set
+	data       []*dataFile
 	modules    map[string]*module
+	// brokenConftest says that a file of the conftest policy does not parse, so its rules are not all known.
+	brokenConftest bool
 	// broken holds the packages that have an error or depend on one.
 	broken   map[string]ast.Ref
 	rules    []*rule
@@ -58,8 +69,12 @@ type rule struct {
 	gate     string
 	pkg      ast.Ref
 	position diag.Position
-	// validate checks parameters and fills in their defaults.
-	validate func(spec.Parameters) (spec.Parameters, []config.Fault)
+	validate Validator
+	// parameters names those that its schema allows. It is nil if there is no schema, or the schema allows any.
+	parameters map[string]any
+	hasSchema  bool
+	// results are the sets of messages that a conftest rule gathers.
+	results []ast.Ref
 	// locateRecord places a fault in the rule's nth record.
 	locateRecord func(n int, f config.Fault) diag.Problem
 }
@@ -70,8 +85,9 @@ func (r *rule) violation() ast.Ref { return r.pkg.Append(ast.StringTerm("violati
 func Policy(fsys fs.FS) Result {
 	b := newBuild()
 	b.readFiles(fsys)
-	b.parseRego()
+	b.loadData()
 	b.loadGatekeeper()
+	b.parseRego()
 	b.findRules()
 	b.checkIDs()
 	exemptions := b.applyConfig()
@@ -99,6 +115,10 @@ func (b *build) complete(exemptions []spec.Exemption) Result {
 			result.Contents[gate] = b.link(program, gate, exemptions)
 		}
 		result.Fixtures, result.Tests, result.Config = b.fixtures(), tests, b.config
+		result.Validators = map[string]Validator{}
+		for _, r := range b.rules {
+			result.Validators[r.ID] = r.validate
+		}
 	}
 	result.Problems = b.finish()
 	return result
@@ -112,6 +132,10 @@ func (b *build) refuse(at diag.Position, check, hint, format string, args ...any
 
 func (b *build) warn(at diag.Position, check, hint, format string, args ...any) {
 	b.add(diag.Problem{Position: at, Check: check, Level: diag.Warning, Message: fmt.Sprintf(format, args...), Hint: hint})
+}
+
+func (b *build) notice(at diag.Position, hint, message string) {
+	b.add(diag.Problem{Position: at, Check: diag.CheckCompile, Level: diag.Notice, Message: message, Hint: hint})
 }
 
 func positionOf(loc *ast.Location) diag.Position {
@@ -132,10 +156,10 @@ func (b *build) finish() []diag.Problem {
 	for i := range b.problems {
 		p := &b.problems[i]
 		place(&p.Position, &p.Source)
-		p.Message = asWritten(p.Message)
+		p.Message = AsWritten(p.Message)
 		for j := range p.Chain {
 			place(&p.Chain[j].Position, &p.Chain[j].Source)
-			p.Chain[j].Note = asWritten(p.Chain[j].Note)
+			p.Chain[j].Note = AsWritten(p.Chain[j].Note)
 		}
 	}
 	return diag.Sort(b.problems)
@@ -150,12 +174,18 @@ func line(text []byte, n int) string {
 	return ""
 }
 
-func (b *build) fixtures() []Fixture {
-	var fixtures []Fixture
-	for _, file := range b.gatekeeper.Others {
+func (b *build) fixtures() map[string][]Fixture {
+	files := slices.Clone(b.gatekeeper.Others)
+	for _, name := range slices.Sorted(maps.Keys(b.files)) {
+		if b.holdsManifests(name, spec.Forge) {
+			files = append(files, name)
+		}
+	}
+	fixtures := map[string][]Fixture{}
+	for _, file := range files {
 		for _, r := range b.rules {
-			if r.gate == spec.Cluster && r.Template == "" && strings.HasPrefix(file, folderOf(r.File)) {
-				fixtures = append(fixtures, Fixture{Rule: r.ID, File: file})
+			if r.Template == "" && !r.Conftest && strings.HasPrefix(file, folderOf(r.File)) {
+				fixtures[r.gate] = append(fixtures[r.gate], Fixture{Rule: r.ID, File: file})
 			}
 		}
 	}

@@ -64,6 +64,9 @@ func (b *build) constraintRule(c *gatekeeper.Constraint) *rule {
 	r.Check = spec.Stage{Kinds: c.Kinds, Operations: checked, Enforcement: c.Check}
 	r.Admission = spec.Stage{Kinds: c.Kinds, Operations: admitted, Enforcement: c.Admission}
 	r.Audit = spec.Stage{Kinds: c.Kinds, Operations: admitted, Enforcement: c.Audit}
+	// A check foretells admission.
+	excluded := b.gatekeeper.ExcludedNamespaces
+	r.Check.ExcludedNamespaces, r.Admission.ExcludedNamespaces, r.Audit.ExcludedNamespaces = excluded.Webhook, excluded.Webhook, excluded.Audit
 	r.Enforcement = spec.Off
 	for _, enforcement := range []string{c.Check, c.Admission, c.Audit} {
 		if enforcement != "" && spec.Stronger(enforcement, r.Enforcement) {

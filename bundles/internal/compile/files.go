@@ -50,7 +50,7 @@ func (b *build) readFiles(fsys fs.FS) {
 	}
 	w := walker{build: b, fsys: fsys, used: map[int]bool{}}
 	for _, entry := range top {
-		if slices.Contains(folders, entry.Name()) {
+		if slices.Contains(folders, entry.Name()) || isDataName(entry.Name()) {
 			w.walk(entry.Name(), 0)
 		} else {
 			b.checkStray(fsys, entry)
@@ -114,7 +114,7 @@ func (w *walker) walk(name string, depth int) {
 		w.refuseFile(name, err)
 	case err == nil && info.IsDir():
 		w.walkFolder(name, depth)
-	case !isRego(name) && (!isYAML(name) || !strings.HasPrefix(name, spec.Cluster+"/")):
+	case !isRego(name) && !isDataName(name) && (!isYAML(name) || strings.HasPrefix(name, libFolder+"/")):
 	case w.config.Excludes(name) >= 0:
 		w.used[w.config.Excludes(name)] = true
 		w.excluded = append(w.excluded, name)

@@ -22,8 +22,11 @@ import (
 // link gathers one gate's rules, the helpers that they reach, their settings and the entry point.
 func (b *build) link(p *program, gate string, exemptions []spec.Exemption) archive.Contents {
 	s := spec.Spec{Rules: []spec.Rule{}, Settings: spec.Settings{
-		Clusters: b.config.Clusters, Excluded: b.excluded, IdentityKeys: b.config.IdentityKeys, Render: b.config.Render, Unknown: b.config.Unknown,
+		Clusters: b.config.Clusters, Excluded: b.excluded, IdentityKeys: b.config.IdentityKeys, AcceptedKeys: b.config.AcceptedKeys, Render: b.config.Render, Unknown: b.config.Unknown,
 	}}
+	if gate == spec.Cluster {
+		s.Expansions = b.gatekeeper.Expansions
+	}
 	keep := map[string]bool{}
 	for _, r := range b.rules {
 		if r.gate != gate {
@@ -51,7 +54,7 @@ func (b *build) link(p *program, gate string, exemptions []spec.Exemption) archi
 	c := archive.Contents{Gate: gate, Files: entrypoint.Files(gate, &s, entrypoint.Program{Compiler: p.compiler, Analyzer: p.analyzer, Move: move})}
 	c.Roots = []string{"remit/" + gate, "remit/" + gate + "_config", "remit/" + gate + "_lib", "remit/" + gate + "_main"}
 	if gate == spec.Cluster {
-		c.Roots = append(c.Roots, "remit/gatekeeper")
+		c.Roots = append(c.Roots, "remit/gatekeeper", "remit/conftest")
 	}
 	c.Files[spec.File(gate)] = mustJSON(s)
 	for _, m := range b.sortedModules() {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
@@ -19,7 +18,7 @@ import (
 // Subject describes a rule to the identity lint.
 func Subject(gate string, r *spec.Rule) (lint.Subject, error) {
 	ref, err := ast.ParseRef(r.Package + ".violation")
-	s := lint.Subject{ID: cmp.Or(r.ID, r.Package), Gate: gate, Ref: ref, Gatekeeper: r.Template != "", Parameters: []map[string]any{r.Parameters}}
+	s := lint.Subject{ID: cmp.Or(r.ID, r.Package), Gate: gate, Ref: ref, Gatekeeper: r.Template != "", Conftest: r.Conftest, Parameters: []map[string]any{r.Parameters}}
 	for _, record := range r.Records {
 		s.Records = append(s.Records, record.Key)
 	}
@@ -53,7 +52,7 @@ func (b *build) subjects(p *program) []lint.Subject {
 
 func (b *build) lint(p *program) {
 	subjects := b.subjects(p)
-	problems := lint.Check(p.analyzer, subjects, lint.Options{IdentityKeys: b.config.IdentityKeys})
+	problems := lint.Check(p.analyzer, subjects, lint.Options{IdentityKeys: b.config.IdentityKeys, AcceptedKeys: b.config.AcceptedKeys})
 	b.add(problems...)
 	var forgeRules []string
 	for _, s := range subjects {
@@ -62,6 +61,7 @@ func (b *build) lint(p *program) {
 			continue
 		}
 		b.checkReferences(p, s)
+		b.checkReads(p, s)
 		if s.Gate == spec.Forge {
 			forgeRules = append(forgeRules, s.Ref.String())
 		}
@@ -71,11 +71,7 @@ func (b *build) lint(p *program) {
 	}
 }
 
-var (
-	inventoryRoot = ast.MustParseRef("data.inventory")
-	inputFields   = []string{"review", "parameters"}
-	reviewFields  = []string{"object", "oldObject", "operation", "kind", "name", "namespace", "namespaceObject", "subResource"}
-)
+var inventoryRoot = ast.MustParseRef("data.inventory")
 
 // checkReferences looks for what a rule reads and is never there. Rego takes
 // that for undefined, so a slip of the pen would switch the rule off in silence.
@@ -85,19 +81,37 @@ func (b *build) checkReferences(p *program, s lint.Subject) {
 			if gate := gateOf(r.Module.Package.Path); gate != "" && gate != s.Gate {
 				b.refuse(positionOf(r.Location), diag.CheckWrongGate, "move what both gates need under lib/", "the %s rule %s depends on this, which is in the %s bundle", s.Gate, s.ID, gate)
 			}
-			ast.WalkTerms(r, func(t *ast.Term) bool {
-				if ref, ok := t.Value.(ast.Ref); ok && t.Location != nil {
-					b.checkData(p, s, ref.ConstantPrefix(), positionOf(t.Location))
-					b.checkInput(s, ref.ConstantPrefix(), positionOf(t.Location))
-				}
-				return false
+			walkRefs(r, r.Location, func(ref ast.Ref, at diag.Position) {
+				b.checkData(p, s, ref.ConstantPrefix(), at)
+				b.checkReviewField(s, ref.ConstantPrefix(), at)
 			})
 			b.checkOperations(s, r)
 		}
 	}
 }
 
+// walkRefs visits the references in compiled Rego. One that the compiler made, as for "some x in", is placed at its expression.
+func walkRefs(node any, around *ast.Location, visit func(ast.Ref, diag.Position)) {
+	ast.NewGenericVisitor(func(x any) bool {
+		switch x := x.(type) {
+		case *ast.Expr:
+			if x != node {
+				walkRefs(x, cmp.Or(x.Location, around), visit)
+				return true
+			}
+		case *ast.Term:
+			if ref, ok := x.Value.(ast.Ref); ok {
+				visit(ref, positionOf(cmp.Or(x.Location, around)))
+			}
+		}
+		return false
+	}).Walk(node)
+}
+
 func gateOf(pkg ast.Ref) string {
+	if pkg.HasPrefix(conftestRoot) {
+		return spec.Cluster
+	}
 	for _, gate := range []string{spec.Cluster, spec.Forge} {
 		if pkg.HasPrefix(packageRoot(gate)) {
 			return gate
@@ -107,33 +121,22 @@ func gateOf(pkg ast.Ref) string {
 }
 
 func (b *build) checkData(p *program, s lint.Subject, ref ast.Ref, at diag.Position) {
-	if s.Gatekeeper || !ref.HasPrefix(ast.DefaultRootRef) || ref.HasPrefix(inventoryRoot) || len(p.compiler.GetRulesDynamicWithOpts(ref, ast.RulesOptions{})) > 0 {
+	// Any part of the inventory may be absent, also of the package with which a conftest policy stands in for it.
+	ofInventory := ref.HasPrefix(inventoryRoot) || ref.HasPrefix(conftestRoot.Append(inventoryRoot[1]))
+	if s.Gatekeeper || !ref.HasPrefix(ast.DefaultRootRef) || ofInventory || len(p.compiler.GetRulesDynamicWithOpts(ref, ast.RulesOptions{})) > 0 {
 		return
 	}
-	hint := "rules read lib/ as data.remit.lib, and live objects as data.inventory; other data goes in parameters"
+	hint := "rules read lib/ as data.remit.lib, and live objects as data.inventory; other data goes in parameters or a data.yaml"
 	if meant := diag.Suggest(ref.String(), slices.Collect(maps.Keys(p.groups))); meant != "" {
-		hint = "did you mean " + meant + "?"
+		hint = "did you mean " + AsWritten(meant) + "?"
 	}
 	b.refuse(at, diag.CheckCompile, hint, "nothing defines %v", ref)
-}
-
-func (b *build) checkInput(s lint.Subject, ref ast.Ref, at diag.Position) {
-	if s.Gate != spec.Cluster || !ref.HasPrefix(ast.InputRootRef) {
-		return
-	}
-	key := func(i int) string { return strings.Trim(ref[i].String(), `"`) }
-	switch {
-	case len(ref) > 1 && !slices.Contains(inputFields, key(1)):
-		b.warn(at, diag.CheckCompile, "the object under review is input.review.object", "%v is never set", ref[:2])
-	case len(ref) > 2 && key(1) == "review" && !slices.Contains(reviewFields, key(2)):
-		b.warn(at, diag.CheckCompile, diag.Choices(key(2), reviewFields), "%v is never set", ref[:3])
-	}
 }
 
 // checkOperations warns of a rule that waits for a DELETE which it will not be sent.
 func (b *build) checkOperations(s lint.Subject, compiled *ast.Rule) {
 	r := b.find(s.ID)
-	if r == nil || s.Gatekeeper || s.Gate != spec.Cluster || slices.Contains(r.Admission.Operations, "DELETE") || !compiled.Module.Package.Path.Equal(r.pkg) {
+	if r == nil || s.Gatekeeper || s.Conftest || s.Gate != spec.Cluster || slices.Contains(r.Admission.Operations, "DELETE") || !compiled.Module.Package.Path.Equal(r.pkg) {
 		return
 	}
 	operation := ast.MustParseRef("input.review.operation")

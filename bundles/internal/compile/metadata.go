@@ -47,7 +47,7 @@ var (
 func (b *build) findRules() {
 	packages := map[string][]*module{}
 	for _, m := range b.sortedModules() {
-		if m.test || m.origin != nil || m.pkg().HasPrefix(libRoot) {
+		if m.test || m.conftest || m.origin != nil || m.pkg().HasPrefix(libRoot) {
 			continue
 		}
 		if len(m.pkg()) == len(remitRoot)+2 {
@@ -183,6 +183,9 @@ func parseKinds(texts []string, at ...string) (kinds []spec.Kind, faults []confi
 		if err != nil {
 			faults = append(faults, config.Fault{Path: at, Message: err.Error(), Hint: "write Kind or group/Kind, with no version: Pod, apps/Deployment"})
 			continue
+		}
+		if home, misplaced := kind.Misplaced(); misplaced {
+			faults = append(faults, config.Fault{Path: at, Message: fmt.Sprintf("there is no %s, so no object would be judged as one", text), Hint: "write " + home})
 		}
 		kinds = append(kinds, kind)
 	}

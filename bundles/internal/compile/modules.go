@@ -10,6 +10,8 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/remit/remit/bundles/internal/gatekeeper"
+	"github.com/remit/remit/bundles/internal/rewrite"
+	"github.com/remit/remit/bundles/internal/spec"
 	"github.com/remit/remit/internal/diag"
 )
 
@@ -27,8 +29,12 @@ type module struct {
 	version ast.RegoVersion
 	parsed  *ast.Module
 	test    bool
-	origin  *gatekeeper.Origin // Set for a template's Rego.
+	origin  *gatekeeper.Origin // Set for a template's Rego, and for generated Rego.
+	// generated marks Rego that the build wrote, and conftest a file of a conftest policy.
+	generated, conftest bool
 }
+
+func (m *module) ofTemplate() bool { return m.origin != nil && !m.generated }
 
 func (m *module) pkg() ast.Ref { return m.parsed.Package.Path }
 
@@ -37,16 +43,59 @@ func (b *build) sortedModules() []*module {
 }
 
 func (b *build) parseRego() {
-	for name, text := range b.files {
+	var foreign []string
+	for _, name := range slices.Sorted(maps.Keys(b.files)) {
 		if !isRego(name) {
 			continue
 		}
-		m := &module{name: name, text: string(text), version: ast.RegoV1, test: strings.HasSuffix(name, "_test.rego")}
-		if b.parse(m) && (m.test || b.checkPackage(m)) {
+		m := &module{name: name, text: string(b.files[name]), version: ast.RegoV1, test: strings.HasSuffix(name, "_test.rego")}
+		if isForeign(name, m.text) {
+			foreign = append(foreign, name)
+		} else if b.parse(m) && (m.test || b.checkPackage(m)) && b.resolve(m, nil) {
 			b.modules[name] = m
 			b.checkImports(m)
 		}
 	}
+	b.loadConftest(foreign)
+}
+
+// resolve gives what a module calls data.KEY its place under data.remit: a package
+// of the conftest policy, whose first names are given, or else a key of a data file.
+func (b *build) resolve(m *module, conftestNames map[string]bool) (parses bool) {
+	keys := map[string]bool{}
+	note := func(ref ast.Ref) bool {
+		if len(ref) > 1 && ref.HasPrefix(ast.DefaultRootRef) {
+			keys[firstKey(ref)] = true
+		}
+		return false
+	}
+	note(m.pkg())
+	for _, imp := range m.parsed.Imports {
+		ast.WalkRefs(imp.Path, note)
+	}
+	for _, r := range m.parsed.Rules {
+		ast.WalkRefs(r, note)
+	}
+	editor := rewrite.New(m.text, m.parsed)
+	for key := range keys {
+		from := ast.DefaultRootRef.Append(ast.StringTerm(key))
+		if conftestNames[key] {
+			editor.Move(from, conftestRoot.Append(from[1]))
+		} else if home := b.dataNamed(key, m.name); home != nil && key != "remit" && key != "inventory" {
+			editor.Move(from, home)
+		}
+	}
+	if resolved := editor.String(); resolved != m.text {
+		m.text = resolved
+		return b.parse(m)
+	}
+	return true
+}
+
+// firstKey gives the step after data in a reference, or "" if that is no name.
+func firstKey(ref ast.Ref) string {
+	key, _ := ref[1].Value.(ast.String)
+	return string(key)
 }
 
 var packageLine = regexp.MustCompile(`(?m)^\s*package\s+([\w.]+)`)
@@ -72,6 +121,9 @@ func (b *build) parse(m *module) bool {
 	}
 	if found := packageLine.FindStringSubmatch(m.text); found != nil && !m.test {
 		if ref, err := ast.ParseRef("data." + found[1]); err == nil {
+			if m.conftest {
+				ref, b.brokenConftest = conftestRoot, true
+			}
 			b.broken[ref.String()] = ref
 		}
 	}
@@ -86,7 +138,11 @@ func (b *build) checkPackage(m *module) bool {
 		return true
 	}
 	b.broken[m.pkg().String()] = m.pkg()
-	b.refuse(positionOf(m.parsed.Package.Location), diag.CheckMetadata, "write package remit."+folder+".NAME, or move the file",
+	hint := "write package remit." + folder + ".NAME, or move the file"
+	if m.conftest {
+		hint += "; a conftest policy needs a deny, violation or warn rule"
+	}
+	b.refuse(positionOf(m.parsed.Package.Location), diag.CheckMetadata, hint,
 		"%v does not belong under %s/", m.parsed.Package, folder)
 	return false
 }
@@ -102,8 +158,14 @@ func (b *build) checkImports(m *module) {
 
 func (b *build) loadGatekeeper() {
 	files := maps.Clone(b.files)
-	maps.DeleteFunc(files, func(name string, _ []byte) bool { return !isYAML(name) || !strings.Contains(name, "/") })
-	b.addGatekeeper(gatekeeper.Load(files))
+	maps.DeleteFunc(files, func(name string, _ []byte) bool { return !b.holdsManifests(name, spec.Cluster) })
+	b.addGatekeeper(gatekeeper.Load(files, gatekeeper.Options{Excluded: b.excluded, AcceptedKeys: b.config.AcceptedKeys}))
+}
+
+// holdsManifests reports whether a file is one of a gate's YAML files, and no data file.
+func (b *build) holdsManifests(name, gate string) bool {
+	isData := slices.ContainsFunc(b.data, func(file *dataFile) bool { return file.name == name })
+	return isYAML(name) && strings.HasPrefix(name, gate+"/") && !isData
 }
 
 func (b *build) addGatekeeper(set *gatekeeper.Set) {
@@ -121,8 +183,9 @@ func (b *build) addGatekeeper(set *gatekeeper.Set) {
 
 var templatePackage = regexp.MustCompile(`data\.remit\.gatekeeper\.\w+\.(template\.|lib\b)`)
 
-// asWritten names a template's rules as its author did, not by their place in the bundle.
-func asWritten(message string) string {
+// AsWritten names rules and data as their author did, not by their place in the bundle.
+func AsWritten(message string) string {
+	message = strings.NewReplacer(conftestRoot.String(), "data", topData.String(), "data").Replace(message)
 	return templatePackage.ReplaceAllStringFunc(message, func(found string) string {
 		if strings.HasSuffix(found, "lib") {
 			return "data.lib"

@@ -30,6 +30,10 @@ func (r *rule) setSchema(declared map[string]any) []config.Fault {
 	if err != nil {
 		return []config.Fault{{Path: at, Message: fmt.Sprintf("parameters is not a valid JSON Schema: %v", oneLine(err)), Hint: "it must stand alone, with no $ref to another file"}}
 	}
+	r.hasSchema = true
+	if declared["additionalProperties"] == false && declared["patternProperties"] == nil {
+		r.parameters = merged(properties, nil)
+	}
 	r.Defaults = spec.Parameters{}
 	for name, property := range properties {
 		fields, _ := property.(map[string]any)

@@ -71,6 +71,9 @@ func (b *build) lookUp(id string, at ...string) *rule {
 
 // mayBeUnread reports whether an id stands in a Rego file that could not be parsed, or is a Constraint without a usable template.
 func (b *build) mayBeUnread(id string) bool {
+	if b.brokenConftest {
+		return true
+	}
 	if slices.ContainsFunc(b.gatekeeper.Unread, func(name string) bool { return name == id || strings.HasSuffix(name, "/"+id) }) {
 		return true
 	}
@@ -92,7 +95,7 @@ func (b *build) configure(r *rule, key string) {
 	r.Scope, r.Fix = settings.Scope, cmp.Or(strings.TrimSpace(settings.Fix), r.Fix)
 	r.AllowExisting = *cmp.Or(settings.AllowExisting, &r.AllowExisting)
 	if settings.ExpandWorkloads != nil && r.Template == "" {
-		b.add(b.config.Problem(config.Fault{Path: append(at, "expandWorkloads"), Message: "expandWorkloads is for Gatekeeper Constraints", Hint: "remove it: a Pod rule always judges pod templates"}))
+		b.add(b.config.Problem(config.Fault{Path: append(at, "expandWorkloads"), Message: "expandWorkloads is for Gatekeeper Constraints", Hint: "remove it: a Pod rule always judges pod templates, and a conftest rule never does"}))
 	} else if settings.ExpandWorkloads != nil {
 		r.expandWorkloads(*settings.ExpandWorkloads)
 	}

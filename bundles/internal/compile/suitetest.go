@@ -26,6 +26,7 @@ func SuiteTest(template, constraint File, settings *config.File) Result {
 		b.files[f.Name] = text
 	}
 	b.addGatekeeper(gatekeeper.LoadPair(b.files, template.Name, constraint.Name))
+	b.config.AcceptedKeys = settings.AcceptedKeys
 	b.config.IdentityKeys, b.config.Gatekeeper.Templates = settings.IdentityKeys, map[string]config.Template{}
 	for _, t := range b.gatekeeper.Templates {
 		b.config.Gatekeeper.Templates[t.Kind] = config.Template{Records: settings.Gatekeeper.Templates[t.Kind].Records}

@@ -14,6 +14,8 @@ import (
 type Tests struct {
 	// Modules holds the tests and the rules that they reach.
 	Modules map[string]*ast.Module
+	// Conftest is like Modules for the tests of a conftest policy, in which a built-in's error is undefined.
+	Conftest map[string]*ast.Module
 	// Sources holds everything but the tests, to measure coverage against.
 	Sources map[string]*ast.Module
 	// Origins locates the modules that came from YAML files.
@@ -22,21 +24,29 @@ type Tests struct {
 
 func (b *build) compileTests(p *program) Tests {
 	t := Tests{Sources: map[string]*ast.Module{}, Origins: map[string]gatekeeper.Origin{}}
+	hasTests := false
 	for name, m := range b.modules {
-		if m.origin != nil {
+		hasTests = hasTests || m.test
+		if m.ofTemplate() {
 			t.Origins[name] = *m.origin
 		}
-		if !m.test {
+		if !m.test && !m.generated {
 			t.Sources[name] = m.parsed
 		}
 	}
-	if len(t.Sources) < len(b.modules) {
-		p = b.compileWhatCompiles(func(m *module) bool { return m.origin == nil })
+	if hasTests {
+		p = b.compileWhatCompiles(func(m *module) bool { return !m.ofTemplate() })
 	}
-	roots := slices.DeleteFunc(slices.Collect(maps.Keys(p.groups)), func(group string) bool {
-		return !slices.ContainsFunc(p.groups[group], func(r *ast.Rule) bool { return b.modules[r.Location.File].origin == nil && isTest(r) })
-	})
-	t.Modules = b.cutDown(p.reach(roots...))
+	tests := func(ofConftest bool) map[string]*ast.Module {
+		roots := slices.DeleteFunc(slices.Collect(maps.Keys(p.groups)), func(group string) bool {
+			return !slices.ContainsFunc(p.groups[group], func(r *ast.Rule) bool {
+				m := b.modules[r.Location.File]
+				return m.origin == nil && m.conftest == ofConftest && isTest(r)
+			})
+		})
+		return b.cutDown(p.reach(roots...))
+	}
+	t.Modules, t.Conftest = tests(false), tests(true)
 	return t
 }
 

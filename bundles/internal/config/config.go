@@ -18,14 +18,16 @@ const Name = "remit.yaml"
 
 // File is a parsed remit.yaml. The zero value is an absent one.
 type File struct {
-	Clusters     []spec.ClusterDef `json:"clusters"`
-	Rules        map[string]Rule   `json:"rules"`
-	Exemptions   []Exemption       `json:"exemptions"`
-	Exclude      []string          `json:"exclude"`
-	IdentityKeys []string          `json:"identityKeys"`
-	Gatekeeper   Gatekeeper        `json:"gatekeeper"`
-	Render       spec.Render       `json:"render"`
-	Unknown      spec.Unknown      `json:"unknown"`
+	Clusters     []spec.ClusterDef  `json:"clusters"`
+	Rules        map[string]Rule    `json:"rules"`
+	Exemptions   []Exemption        `json:"exemptions"`
+	Exclude      []string           `json:"exclude"`
+	IdentityKeys []string           `json:"identityKeys"`
+	AcceptedKeys []spec.AcceptedKey `json:"acceptedKeys"`
+	Conftest     Conftest           `json:"conftest"`
+	Gatekeeper   Gatekeeper         `json:"gatekeeper"`
+	Render       spec.Render        `json:"render"`
+	Unknown      spec.Unknown       `json:"unknown"`
 
 	doc *yamldoc.Document
 }
@@ -76,6 +78,14 @@ type Exemption struct {
 	Reason  string               `json:"reason"`
 	Expires string               `json:"expires"`
 	spec.Selector
+}
+
+// Conftest holds the settings for a conftest policy under cluster/.
+type Conftest struct {
+	// Namespaces are the packages to query, in which * stands for any text. The default is all.
+	Namespaces []string `json:"namespaces"`
+	// Kinds are what the rules judge, as Kind or group/Kind. The default is every kind.
+	Kinds []string `json:"kinds"`
 }
 
 // Gatekeeper holds the settings for ConstraintTemplates.

@@ -40,6 +40,9 @@ func (f *File) validate(earlier []Fault) []Fault {
 	for i, e := range f.Exemptions {
 		v.exemption(e, []string{"exemptions", strconv.Itoa(i)})
 	}
+	for i, accepted := range f.AcceptedKeys {
+		v.acceptedKey(accepted, []string{"acceptedKeys", strconv.Itoa(i)})
+	}
 	for i, pattern := range f.Exclude {
 		if !doublestar.ValidatePattern(pattern) {
 			v.add([]string{"exclude", strconv.Itoa(i)}, "write a path such as cluster/legacy/**", "%q is not a path pattern", pattern)
@@ -91,6 +94,15 @@ func (v *validator) clusters() {
 				v.add(child(at, "roots", strconv.Itoa(j)), "write it relative to the top of the GitOps repository", "root %q lies outside the repository", root)
 			}
 		}
+	}
+}
+
+func (v *validator) acceptedKey(accepted spec.AcceptedKey, at []string) {
+	if accepted.Key == "" || strings.Contains(accepted.Key, "*") {
+		v.add(at, "add key: with the whole label or annotation key, as the lint prints it", "this entry does not name one key")
+	}
+	if strings.TrimSpace(accepted.Reason) == "" {
+		v.add(at, "add reason: for whoever reviews it later", "this accepted key gives no reason")
 	}
 }
 

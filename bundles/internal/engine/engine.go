@@ -36,6 +36,7 @@ type Engine struct {
 	analyzer *readset.Analyzer
 	queries  map[string]*Query
 	cache    cache
+	verbose  bool
 	// These are for [Engine.Plan].
 	contents    archive.Contents
 	interpreted atomic.Int64
@@ -55,11 +56,15 @@ type Query struct {
 
 // Compile compiles a bundle's rules, without its entry point.
 func Compile(c archive.Contents, capabilities *ast.Capabilities) (*ast.Compiler, error) {
+	return compile(c, capabilities, false)
+}
+
+func compile(c archive.Contents, capabilities *ast.Capabilities, keepPrint bool) (*ast.Compiler, error) {
 	modules, err := parse(c, capabilities)
 	if err != nil {
 		return nil, err
 	}
-	compiler := ast.NewCompiler().WithCapabilities(capabilities)
+	compiler := ast.NewCompiler().WithCapabilities(capabilities).WithEnablePrintStatements(keepPrint)
 	if compiler.Compile(modules); compiler.Failed() {
 		return nil, compiler.Errors
 	}
@@ -86,12 +91,17 @@ func parse(c archive.Contents, capabilities *ast.Capabilities) (map[string]*ast.
 }
 
 // New compiles a bundle without the built-ins that reach the network, the clock or chance.
-func New(c archive.Contents) (*Engine, error) {
-	compiler, err := Compile(c, lint.Capabilities())
+func New(c archive.Contents) (*Engine, error) { return newEngine(c, false) }
+
+// NewVerbose is [New] for an engine that keeps the rules' calls of print, and never plans.
+func NewVerbose(c archive.Contents) (*Engine, error) { return newEngine(c, true) }
+
+func newEngine(c archive.Contents, verbose bool) (*Engine, error) {
+	compiler, err := compile(c, lint.Capabilities(), verbose)
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{contents: c, compiler: compiler, analyzer: readset.New(compiler), queries: map[string]*Query{}}, nil
+	return &Engine{verbose: verbose, contents: c, compiler: compiler, analyzer: readset.New(compiler), queries: map[string]*Query{}}, nil
 }
 
 var resultVar = ast.Var("result")
@@ -128,6 +138,8 @@ type Call struct {
 	NoCache    bool
 	// Tracer, if set, sees every step of a full evaluation.
 	Tracer topdown.QueryTracer
+	// Print, if set, is given what the rule prints in an engine from [NewVerbose].
+	Print func(place, text string)
 }
 
 // Eval runs a rule. With an error it still returns the violations that it found.
@@ -171,12 +183,15 @@ func (e *Engine) run(ctx context.Context, c Call) (violations []Violation, err e
 
 	var builtinErrors []topdown.Error
 	query := topdown.NewQuery(c.Query.body).WithCompiler(e.compiler).WithStore(store{inventory: c.Inventory}).
-		WithInput(input).WithCancel(cancel).WithMetrics(metrics.NoOp()).WithIndexing(c.Tracer == nil)
+		WithInput(input).WithCancel(cancel).WithMetrics(metrics.NoOp()).WithIndexing(c.Tracer == nil && !e.verbose)
 	if c.Query.strict {
 		query.WithBuiltinErrorList(&builtinErrors)
 	}
 	if c.Tracer != nil {
 		query.WithQueryTracer(c.Tracer)
+	}
+	if c.Print != nil {
+		query.WithPrintHook(printHook(c.Print))
 	}
 	err = query.Iter(ctx, func(result topdown.QueryResult) (err error) {
 		violations, err = readViolations(result[resultVar].Value)

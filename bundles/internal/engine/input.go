@@ -28,6 +28,9 @@ func NewInput(fields map[string]any, reads *readset.Tree) *Input {
 	return &Input{fields: fields, reads: reads}
 }
 
+// WholeInput is [NewInput] for a document of which nothing is left out.
+func WholeInput(fields map[string]any) *Input { return NewInput(fields, whole) }
+
 func (in *Input) term(p *Parameters) (*ast.Term, error) {
 	if in.items == nil {
 		items, err := convertFields(in.fields, in.reads)
@@ -54,6 +57,13 @@ func NewParameters(values map[string]any) (*Parameters, error) {
 
 // Equal reports whether two sets of parameters have the same value.
 func (p *Parameters) Equal(other *Parameters) bool { return p.digest == other.digest }
+
+// JSON encodes the parameters.
+func (p *Parameters) JSON() []byte {
+	value, _ := ast.JSON(p.term.Value) // They were converted from JSON.
+	encoded, _ := json.Marshal(value)
+	return encoded
+}
 
 // Text returns a parameter that is a string, or "".
 func (p *Parameters) Text(name string) string {

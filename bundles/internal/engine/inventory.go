@@ -67,6 +67,25 @@ func (inv *Inventory) Get(path []string) map[string]any {
 	return nil
 }
 
+// Each visits every object.
+func (inv *Inventory) Each(visit func(object map[string]any)) {
+	if inv == nil {
+		return
+	}
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	inv.root.each(visit)
+}
+
+func (n *node) each(visit func(map[string]any)) {
+	if n.object != nil {
+		visit(n.object)
+	}
+	for _, child := range n.children {
+		child.each(visit)
+	}
+}
+
 func (inv *Inventory) version() uint64 {
 	if inv == nil {
 		return 0

@@ -70,7 +70,7 @@ func (e *Engine) indexesAComprehension(ref ast.Ref) (found bool) {
 
 // shortCut tries the rule's plan. Anything but a clean result is left to the interpreter, which starts afresh.
 func (e *Engine) shortCut(ctx context.Context, c Call, input *ast.Term) (violations []Violation, ok bool) {
-	if c.Tracer != nil || PlansDisabled.Load() {
+	if c.Tracer != nil || e.verbose || PlansDisabled.Load() {
 		return nil, false
 	}
 	rule := c.Query.planned.Load()

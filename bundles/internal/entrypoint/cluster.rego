@@ -7,15 +7,19 @@ violations contains finding if {
 	stage := rule[_stage]
 	_operation in stage.operations
 	some view in _views
-	_judges(stage, view)
+	_takes_in(rule, stage, view)
 	not _excludes(rule.scope, _here)
-	setting := _setting(rule, object.get(stage, "enforcement", rule.enforcement), _here)
-	not setting.enforcement in _silent
+	not _excludes(stage, _here)
+	own := _setting(rule, object.get(stage, "enforcement", rule.enforcement), _here)
+	setting := _with(own, object.filter(object.get(view, "expansion", {}), ["enforcement"]))
+	{own.enforcement, setting.enforcement} & _silent == set()
 	not _exempt(rule, _here, _subject_ref)
 	some finding in _judgement(rule, setting, view)
 }
 
-_judgement(rule, setting, view) := {_undecided(rule, setting, unknown)} if {
+_judgement(rule, setting, view) := {_finding(rule, setting.enforcement, view.fault, view.prefix, _subject_ref)} if {
+	view.fault
+} else := {_undecided(rule, setting, unknown)} if {
 	in_match := _unknown_to_match(rule, view)
 	in_match != []
 	unknown := array.concat(in_match, [path | some path in _unknown_to_rule(rule, view); not path in in_match])
@@ -24,8 +28,8 @@ _judgement(rule, setting, view) := {_undecided(rule, setting, unknown)} if {
 } else := certain | {_undecided(rule, setting, unknown) | unknown != []} if {
 	unknown := _unknown_to_rule(rule, view)
 	certain := {finding |
-		some found in _run(rule["package"], {"review": _shown_to(rule, view.review), "parameters": setting.parameters})
-		finding := _finding(rule, setting.enforcement, found, view.prefix, _subject_ref)
+		some found in _run(rule["package"], {"review": _shown_to(rule, _as_requested(view.review)), "parameters": setting.parameters})
+		finding := _implied(_finding(rule, setting.enforcement, found, view.prefix, _subject_ref), view)
 		not _may_stem_from(finding, unknown, view.prefix)
 	}
 }
@@ -140,22 +144,29 @@ _metadata(value) := value.metadata if {
 # Unlike object.union, this replaces a value whole.
 _with(base, changes) := object.union(object.remove(base, changes), changes)
 
+_as_requested(review) := _with(review, {requested: review[key] | some key, requested in {"kind": "requestKind", "subResource": "requestSubResource"}})
+
 # Gatekeeper shows a template the object that is being deleted.
 _shown_to(rule, review) := _with(review, {"object": review.oldObject}) if {
 	rule.template
 	review.operation == "DELETE"
 } else := review
 
-_judges(stage, view) if {
+_takes_in(_, stage, view) if {
+	view.prefix == []
+	_judges(stage, _kind)
+}
+
+_takes_in(_, stage, view) if {
 	view.prefix != []
+	not view.expansion
 	stage.workloads
 }
 
-_judges(stage, view) if {
-	view.prefix == []
+_judges(stage, object_kind) if {
 	some kind in stage.kinds
-	kind.group in {"*", _kind.group}
-	kind.kind in {"*", _kind.kind}
+	kind.group in {"*", object_kind.group}
+	kind.kind in {"*", object_kind.kind}
 }
 
 _inventory := {part: value |

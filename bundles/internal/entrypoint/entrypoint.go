@@ -43,7 +43,7 @@ func Files(gate string, s *spec.Spec, program Program) map[string][]byte {
 	files := map[string][]byte{Folder(gate) + "dispatch.rego": dispatch(gate, s, reads)}
 	names := []string{"shared.rego", gate + ".rego", gate + "_unknown.rego"}
 	if gate == spec.Cluster {
-		names = append(names, "match.rego")
+		names = append(names, "match.rego", "expansion.rego")
 	} else {
 		files[Folder(gate)+"probes.rego"] = probes(program, reads)
 		names = append(names, "forge_sources.rego")

@@ -42,6 +42,7 @@ _given := object.union(object.filter(input, ["namespaces"]), {
 		{"teams": {team: [] | some team, null in input.pr.teams}},
 	),
 	"unknown_sources": [_filled(u, {"source": "", "what": "", "cluster": "", "file": "", "line": 0}) | some u in input.unknown_sources],
+	"now": _now,
 	"changes": [_filled(file, {"path": "", "old_path": "", "status": "", "owners": []}) | some file in input.changes],
 	"claimed": _filled(object.get(input, "claimed", null), {"title": "", "body": "", "labels": [], "commit_authors": [], "trailers": {}}),
 })

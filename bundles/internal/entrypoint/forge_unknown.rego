@@ -16,7 +16,7 @@ _describe(fact) := sprintf("the members of the team %s", [trim_prefix(fact, "tea
 # The unknown facts that the rule looks at, or that an approval of its unresolved values depends on.
 _needs(rule, given, unresolved) := {fact | some fact in (looked_at | for_approval); _lacks(fact)} if {
 	looked_at := {fact |
-		count(input.unknown) > 0
+		_lacks_any
 		some path in _facts(rule["package"], given)
 		some fact in _facts_at(rule, _below_pr(path))
 	}
@@ -25,6 +25,12 @@ _needs(rule, given, unresolved) := {fact | some fact in (looked_at | for_approva
 		some fact in array.concat(["approvals"], [concat("/", ["teams", team]) | some team in _approvers(rule, given)])
 	}
 }
+
+_lacks_any if count(input.unknown) > 0
+
+_lacks_any if _lacks("target")
+
+_lacks("target") if _text(_given, ["pr", "target"]) == ""
 
 _lacks(fact) if {
 	not startswith(fact, "teams/")
@@ -46,12 +52,13 @@ _below_pr(path) := array.slice(names, 1, count(names)) if {
 _facts_at(rule, path) := {concat("/", ["teams", path[1]])} if {
 	path[0] == "teams"
 	count(path) > 1
-} else := people | teams if {
+} else := union({people, target, teams}) if {
 	people := {fact |
 		some fact in ["author", "pushers", "approvals"]
 		array.slice(path, 0, 1) in {[], [fact]}
 		_can_read(rule, ["pr", fact])
 	}
+	target := {"target" | array.slice(path, 0, 1) in {[], ["target"]}; ["pr", "target"] == array.slice(_read_sets[rule["package"]][_], 0, 2)}
 	teams := {fact | path in {[], ["teams"]}; some fact in _team_facts(rule)}
 }
 

@@ -76,6 +76,7 @@ func (s *Set) addConstraint(r resource) {
 		p.Rule = name
 		s.Problems = append(s.Problems, p)
 	}
+	s.warnOfMisplacedKinds(r, c)
 	s.warnOfOptOut(r, c)
 	s.warnOfIdleDefaults(r, c)
 	s.Constraints = append(s.Constraints, c)
@@ -116,14 +117,36 @@ func (c *Constraint) setMatch(declared *constraintSpec) (faults []config.Fault) 
 	faults = append(faults, oneOf(m.Source, []string{"All", "Original", "Generated"}, "match", "source")...)
 	for key, patterns := range map[string][]string{"namespaces": m.Namespaces, "excludedNamespaces": m.ExcludedNamespaces, "name": {m.Name}} {
 		for i, pattern := range patterns {
-			if (pattern != "" || key != "name") && (!spec.IsGlob(pattern) || strings.Contains(strings.Trim(pattern, "*"), "*")) {
+			if (pattern != "" || key != "name") && !isWildcard(pattern) {
 				faults = append(faults, config.Fault{
-					Path: []string{"match", key, strconv.Itoa(i)}, Message: fmt.Sprintf("%q is not a name or a pattern", pattern), Hint: "a * may stand at the start and at the end",
+					Path: []string{"match", key, strconv.Itoa(i)}, Message: fmt.Sprintf("%q is not a name or a pattern", pattern), Hint: wildcardHint,
 				})
 			}
 		}
 	}
 	return slices.Concat(faults, checkSelector(m.LabelSelector, "labelSelector"), checkSelector(m.NamespaceSelector, "namespaceSelector"))
+}
+
+const wildcardHint = "a * may stand at the start and at the end"
+
+func isWildcard(pattern string) bool {
+	return spec.IsGlob(pattern) && !strings.Contains(strings.Trim(pattern, "*"), "*")
+}
+
+// warnOfMisplacedKinds looks at each kind with all of its groups, since a match often lists several of both.
+func (s *Set) warnOfMisplacedKinds(r resource, c *Constraint) {
+	for _, kind := range c.Kinds {
+		home, misplaced := kind.Misplaced()
+		if misplaced && !slices.ContainsFunc(c.Kinds, func(other spec.Kind) bool {
+			_, alsoMisplaced := other.Misplaced()
+			return other.Kind == kind.Kind && !alsoMisplaced
+		}) {
+			s.Problems = append(s.Problems, diag.Problem{
+				Position: r.position("spec", "match", "kinds"), Check: diag.CheckCompile, Level: diag.Warning, Rule: c.Name,
+				Message: fmt.Sprintf("%s matches no %s, because none of its apiGroups has that kind", c.Name, kind.Kind), Hint: "the kind is " + home,
+			})
+		}
+	}
 }
 
 func checkSelector(s *spec.LabelSelector, key string) (faults []config.Fault) {
@@ -151,14 +174,15 @@ func oneOf(value string, known []string, path ...string) []config.Fault {
 }
 
 func (s *Set) warnOfOptOut(r resource, c *Constraint) {
-	if c.Match.LabelSelector.IsEmpty() {
+	keys := slices.DeleteFunc(c.Match.LabelSelector.Keys(), func(key string) bool { return spec.Accepts(s.AcceptedKeys, key) })
+	if len(keys) == 0 {
 		return
 	}
 	s.Problems = append(s.Problems, diag.Problem{
 		Position: r.position("spec", "match", "labelSelector"), Check: diag.CheckSelfAssertedIdentity, Level: diag.Warning, Rule: c.Name,
-		Message: fmt.Sprintf("an object can opt out of %s through its own label %s", c.Name, strings.Join(c.Match.LabelSelector.Keys(), ", ")),
+		Message: fmt.Sprintf("an object can opt out of %s through its own label %s", c.Name, strings.Join(keys, ", ")),
 		Why:     "whoever writes the manifest also writes its labels",
-		Hint:    "select by namespace, or name the objects in an exemption in remit.yaml",
+		Hint:    "select by namespace, name the objects in an exemption in remit.yaml, or list the label under acceptedKeys there",
 	})
 }
 

@@ -1,7 +1,7 @@
 // Package gatekeeper reads Gatekeeper's ConstraintTemplates and Constraints.
 //
 // [Load] sorts the YAML files under cluster/ into templates, Constraints and
-// fixtures. The constraint framework decides what is valid, so a policy that
+// fixtures, after it has built their kustomizations. The constraint framework decides what is valid, so a policy that
 // Gatekeeper accepts means the same here. Each template's Rego, libs included,
 // moves beneath a package of its own, so that one bundle can hold them all.
 package gatekeeper
@@ -9,11 +9,11 @@ package gatekeeper
 import (
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/remit/remit/bundles/internal/config"
+	"github.com/remit/remit/bundles/internal/spec"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/yamldoc"
@@ -21,13 +21,26 @@ import (
 
 // Set is what a policy's YAML files hold.
 type Set struct {
+	Options
 	Templates   []*Template
 	Constraints []*Constraint
+	// Expansions come from the ExpansionTemplates, and ExcludedNamespaces from the Config.
+	Expansions         []spec.Expansion
+	ExcludedNamespaces ExcludedNamespaces
 	// Others are the files that hold nothing of Gatekeeper's and that no suite refers to.
 	Others []string
 	// Unread names, as Kind/name, the Constraints whose template is refused or missing.
 	Unread   []string
 	Problems []diag.Problem
+
+	expansionTemplates []map[string]any
+}
+
+// Options is what remit.yaml says about the files.
+type Options struct {
+	// Excluded lists the files that it leaves out, which a kustomization may still name.
+	Excluded     []string
+	AcceptedKeys []spec.AcceptedKey
 }
 
 // resource is one Gatekeeper object in a file.
@@ -48,6 +61,13 @@ func (r resource) group() string {
 	return group
 }
 
+func (r resource) isConstraint() bool { return r.group() == "constraints.gatekeeper.sh" }
+
+// isGatekeepers reports whether it is something that Gatekeeper itself reads, which a suite is not.
+func (r resource) isGatekeepers() bool {
+	return strings.HasSuffix(r.group(), ".gatekeeper.sh") && r.group() != "test.gatekeeper.sh"
+}
+
 func (r resource) problem(f config.Fault) diag.Problem { return f.Under(r.prefix...).In(r.file, r.doc) }
 
 func (s *Set) refuse(r resource, path []string, hint, format string, args ...any) {
@@ -60,24 +80,28 @@ func (s *Set) note(r resource, level diag.Level, hint, format string, args ...an
 }
 
 // Load reads YAML and JSON files, given by their paths in the policy directory.
-func Load(files map[string][]byte) *Set {
-	s := &Set{}
+func Load(files map[string][]byte, options Options) *Set {
+	s := &Set{Options: options}
 	parsed, broken := map[string][]resource{}, map[string]error{}
 	for name, raw := range files {
 		parsed[name], broken[name] = parse(name, raw)
 	}
-	fixtures := suiteFixtures(parsed)
-	var constraints []resource
+	fixtures, kustomized := suiteFixtures(parsed), s.kustomize(files, parsed)
+	constraints, _ := s.sort(kustomized.built)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		switch {
-		case fixtures[name]:
+		case fixtures[name] && !kustomized.used[name]:
 		case broken[name] != nil:
 			s.Problems = append(s.Problems, config.YAMLProblem(name, broken[name]))
-		case isKustomization(name):
-			s.note(resource{file: name}, diag.Notice, "every template and Constraint under cluster/ is read as it stands; patches are not applied",
-				"skipped: a kustomization is not policy")
+		case kustomized.used[name] || isKustomization(name):
+		case kustomized.leavesOut(name) && slices.ContainsFunc(parsed[name], resource.isGatekeepers):
+			s.note(parsed[name][0], diag.Warning, "add it to resources there, or list it under exclude in remit.yaml",
+				"the kustomization of this folder does not list this file, so it is not enforced")
 		default:
-			constraints = append(constraints, s.sort(name, parsed[name])...)
+			more, ours := s.sort(parsed[name])
+			if constraints = append(constraints, more...); !ours {
+				s.Others = append(s.Others, name)
+			}
 		}
 	}
 	for _, r := range constraints {
@@ -108,14 +132,9 @@ func parse(name string, raw []byte) ([]resource, error) {
 	return found, err
 }
 
-func isKustomization(name string) bool {
-	base := path.Base(name)
-	return base == "kustomization.yaml" || base == "kustomization.yml"
-}
-
-// sort takes in a file's templates and returns its Constraints, which must wait for all templates.
-func (s *Set) sort(name string, resources []resource) (constraints []resource) {
-	ours := false
+// sort takes in templates and settings, and returns the Constraints, which must wait for all templates.
+// Ours says that some of the resources are Gatekeeper's.
+func (s *Set) sort(resources []resource) (constraints []resource, ours bool) {
 	for _, r := range resources {
 		group, kind := r.group(), r.text("kind")
 		ours = ours || strings.HasSuffix(group, ".gatekeeper.sh")
@@ -126,6 +145,10 @@ func (s *Set) sort(name string, resources []resource) (constraints []resource) {
 		case group == "constraints.gatekeeper.sh":
 			constraints = append(constraints, r)
 		case group == "test.gatekeeper.sh":
+		case group == "config.gatekeeper.sh" && kind == "Config":
+			s.addConfig(r)
+		case group == "expansion.gatekeeper.sh" && kind == "ExpansionTemplate":
+			s.addExpansionTemplate(r)
 		case strings.HasSuffix(group, ".gatekeeper.sh") && slices.Contains(otherKinds, kind):
 			s.note(r, diag.Notice, skipHints[group], "skipped: Gatekeeper's %s is not a rule", kind)
 		case strings.Contains(group, "gatekeeper") || group == "" && r.at("spec", "match") != nil:
@@ -134,22 +157,14 @@ func (s *Set) sort(name string, resources []resource) (constraints []resource) {
 				"%s with apiVersion %q is not a Gatekeeper resource", kind, r.text("apiVersion"))
 		}
 	}
-	if !ours {
-		s.Others = append(s.Others, name)
-	}
-	return constraints
+	return constraints, ours
 }
 
-var otherKinds = []string{
-	"Assign", "AssignImage", "AssignMetadata", "ModifySet", "Config", "SyncSet", "ExpansionTemplate", "Provider",
-	"Connection", "GVKManifest",
-}
+var otherKinds = []string{"Assign", "AssignImage", "AssignMetadata", "ModifySet", "SyncSet", "Provider", "Connection", "GVKManifest"}
 
 var skipHints = map[string]string{
-	"config.gatekeeper.sh":    "the agent watches what the rules read; carry excluded namespaces over to a rule's scope in remit.yaml",
 	"syncset.gatekeeper.sh":   "the agent watches what the rules read",
 	"mutations.gatekeeper.sh": "Remit does not change objects",
-	"expansion.gatekeeper.sh": "to judge pod templates, set gatekeeper.expandWorkloads in remit.yaml",
 }
 
 // noteIdleTemplates warns of templates that enforce nothing, which is easy to miss.

@@ -67,6 +67,7 @@ func (s *Set) module(t *Template, name, text string, version ast.RegoVersion, at
 		if !slices.ContainsFunc(parsed.Rules, func(r *ast.Rule) bool { return r.Head.Ref()[0].Equal(ast.VarTerm("violation")) }) {
 			refuse(parsed.Package.Location, diag.CheckCompile, `define violation[{"msg": msg}]`, "the template has no violation rule")
 		}
+		t.SourcePackage = parsed.Package.Path.String()
 		// The package may itself lie under lib, and must not move with the libs.
 		editor.SetPackage(t.Package())
 	} else if path := parsed.Package.Path; !path.HasPrefix(libRoot) || len(path) == len(libRoot) {

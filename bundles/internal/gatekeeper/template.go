@@ -34,6 +34,8 @@ type Template struct {
 	Position           diag.Position
 	// Operations are those that the template declares, if it does.
 	Operations []string
+	// SourcePackage is the package of its Rego as it was written.
+	SourcePackage string
 	// Modules is empty if the template was refused.
 	Modules []Module
 

@@ -231,7 +231,7 @@ func (a *atom) weighValue() {
 		c.class = grant
 	case anyMatches(grantWords, a.texts),
 		c.ofPullRequest() && a.test != hasShape && (anyMatches(urgentWords, a.texts) || slices.ContainsFunc(a.texts, marker.MatchString)),
-		!c.ofPullRequest() && a.test == isOne && policyWord.MatchString(words(c.key)) && anyMatches(offWords, a.texts):
+		!c.ofPullRequest() && a.test == isOne && namesPolicy(c.key) && anyMatches(offWords, a.texts):
 		c.class = excuse
 	}
 }

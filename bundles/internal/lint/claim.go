@@ -10,6 +10,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/remit/remit/bundles/internal/readset"
+	"github.com/remit/remit/bundles/internal/spec"
 )
 
 // claim is something that the author of a change types: one label, one
@@ -23,7 +24,7 @@ type claim struct {
 	// holder is the labels, annotations or trailers that it lies in. Nil for the
 	// other parts of input.claimed.
 	holder *readset.Node
-	// trusted is set for a record, and for what the base branch holds.
+	// trusted is set for a record, for an accepted key, and for what the base branch holds.
 	trusted bool
 }
 
@@ -59,7 +60,7 @@ type spelling struct {
 // reader finds the claims in one rule's conditions.
 type reader struct {
 	subject Subject
-	extra   []string
+	Options
 }
 
 func under(path *readset.Node, prefix ...string) bool {
@@ -114,8 +115,11 @@ func (r reader) inHolder(holder *readset.Node, keys []spelling) claim {
 	best := claim{holder: holder}
 	for _, key := range keys {
 		c := claim{
-			class: classOfKey(key.text, r.extra), noun: strings.TrimSuffix(holder.Name, "s"), key: key.text, exact: key.exact, holder: holder,
+			class: classOfKey(key.text, r.IdentityKeys), noun: strings.TrimSuffix(holder.Name, "s"), key: key.text, exact: key.exact, holder: holder,
 			trusted: key.exact && slices.Contains(r.subject.Records, key.text),
+		}
+		if r.subject.Gate == clusterGate && key.exact && spec.Accepts(r.AcceptedKeys, key.text) {
+			c.trusted = true
 		}
 		if !isHolder(holder) || holder.Name == readset.AnyKey {
 			c.noun = "label or annotation"

@@ -33,6 +33,8 @@ type site struct {
 	negated bool
 	caller  *site
 	helper  string // What the caller's line uses.
+	// fromTable says that the condition is about one entry of a table, which some other fact has chosen.
+	fromTable bool
 }
 
 func (s site) flipped() site {
@@ -185,7 +187,9 @@ func truth(holds bool) formula {
 func (c *clause) someEntry(n *readset.Node, s site, test func(*readset.Node, site) formula) formula {
 	f := never
 	for _, e := range n.Entries {
-		f = c.or(f, c.and(c.holds(e.When, s), test(e.Value, s)))
+		entry := s
+		entry.fromTable = s.fromTable || picksFromTable(e.When)
+		f = c.or(f, c.and(c.holds(e.When, s), test(e.Value, entry)))
 	}
 	return f
 }
@@ -200,6 +204,15 @@ func (c *clause) newAtom(n *readset.Node) *atom {
 	return &a
 }
 
+// picksFromTable reports whether a condition holds only where a key picks an entry of a table.
+func picksFromTable(condition *readset.Node) bool {
+	switch condition.Kind {
+	case readset.At, readset.And, readset.Or:
+		return slices.ContainsFunc(condition.Args, picksFromTable)
+	}
+	return condition.Kind == readset.Call && condition.Name == readset.CallSelects
+}
+
 // ask gives the formula for a question that is taken no further apart.
 func (c *clause) ask(n *readset.Node, form string, s site) formula {
 	key := question{node: n, form: form}
@@ -208,6 +221,10 @@ func (c *clause) ask(n *readset.Node, form string, s site) formula {
 		a = c.newAtom(n)
 		if form == formAffirms && a.test == exists {
 			a.test = affirms
+		}
+		// To demand the owner that a table gives is not to favour one name.
+		if s.fromTable && a.test == isOne && a.claim.class == ownership {
+			a.test = isAmong
 		}
 		// Two searches of one list may find different members.
 		if a.claim.class == ordinary && (n.Varies() || n.Kind == readset.Opaque) {

@@ -81,6 +81,8 @@ func TestTheRequesterIsFoundHoweverItIsReached(t *testing.T) {
 
 func TestAClaimMustUnlockNothing(t *testing.T) {
 	const o = "import input.review.object as o\n"
+	const owners = `owners := {"shop": "retail", "search": "discovery"}` + "\n"
+	const accepted = "\n-- remit.yaml --\nacceptedKeys: [{key: skip-checks, reason: The library has it.}, {key: userInfo, reason: We try.}]"
 	forms := []form{
 		{"object.get", asserted, o + `V if { o.spec.hostPID; object.get(o.metadata, ["annotations", "approved-by"], "") == "" }`},
 		{"function", asserted, o + "has(x, k) if x.metadata.labels[k]\nV if { o.spec.hostPID; not has(o, \"policy-exempt\") }"},
@@ -99,6 +101,17 @@ func TestAClaimMustUnlockNothing(t *testing.T) {
 		{"approval is forbidden", clean, o + `V if "approved-by" in object.keys(o.metadata.annotations)`},
 		{"an ordinary label", clean, o + `V if { o.metadata.labels.tier == "web"; not o.spec.securityContext }`},
 		{"a controller's setting", clean, o + `V if o.metadata.annotations["kubernetes.io/ingress.allow-http"] != "false"`},
+		{"opa in the prefix alone", clean, o + `V if { o.spec.hostPID; not o.metadata.annotations["opa.acme.example/keep"] == "no" }`},
+		{"opa in the name", asserted, o + `V if { o.spec.hostPID; not o.metadata.annotations["acme.example/opa"] == "off" }`},
+		{"a switch under opa", asserted, o + `V if { o.spec.hostPID; not o.metadata.annotations["opa.acme.example/enabled"] == "false" }`},
+		{"the owner that a table gives", clean, o + owners + `V if o.metadata.labels.team != owners[o.metadata.name]`},
+		{"the same, negated", clean, o + owners + `V if { want := owners[o.metadata.namespace]; not o.metadata.labels.team == want }`},
+		{"the same, with a default", clean, o + owners + `V if object.get(o.metadata.labels, "team", "") != owners[o.metadata.name]`},
+		{"the same, from a data file", clean, o + "V if o.metadata.labels.team != data.owners[o.metadata.name]\n-- data.yaml --\nowners: {shop: retail}"},
+		{"a table's owner unlocks", asserted, o + owners + `V if { o.spec.hostPID; o.metadata.labels.team != owners[o.metadata.name] }`},
+		{"an accepted key", clean, o + `V if { o.spec.hostPID; not o.metadata.labels["skip-checks"] }` + accepted},
+		{"another key than the accepted one", asserted, o + `V if { o.spec.hostPID; not o.metadata.labels["acme.example/skip-checks"] }` + accepted},
+		{"the requester cannot be accepted", requester, `V if not input.review.userInfo.extra["skip-checks"]` + accepted},
 		{"a key that remit.yaml lists", asserted, o + "V if { o.spec.hostPID; not o.metadata.labels[\"acme.example/green-card\"] }\n-- remit.yaml --\nidentityKeys: [green-card]"},
 	}
 	for _, key := range []string{"approvedBy", "APPROVED_BY", "security.acme.example/approver", "acme.example/policy-exception", "waiver", "signed-off-by", "bypass-admission"} {
@@ -114,6 +127,7 @@ func TestAClaimMustUnlockNothing(t *testing.T) {
 		{"body in place of an approval", asserted, "ok if count(input.pr.approvals) > 0\nok if contains(input.claimed.body, \"ship it\")\nV if not ok"},
 		{"commit author", asserted, "ok if { some a in input.claimed.commit_authors; a.name == \"Ann\" }\nV if { " + guarded + "; not ok }"},
 		{"annotation of a changed object", asserted, `V if { some c in input.objects; c.after.spec.hostPID; not c.after.metadata.annotations["approved-by"] }`},
+		{"an accepted key grants no authority", asserted, `V if { some c in input.objects; c.after.spec.hostPID; not c.after.metadata.labels["skip-checks"] }` + accepted},
 		{"ticket in the title", clean, "V if not regex.match(`^[A-Z]+-[0-9]+`, input.claimed.title)"},
 		{"a description", clean, `V if count(input.claimed.body) < 10`},
 		{"a label that holds the change", clean, `V if "do-not-merge" in input.claimed.labels`},

@@ -97,7 +97,7 @@ func gateOf(rule *ast.Rule) string {
 		return ""
 	}
 	switch path[2], _, _ = strings.Cut(path[2], "["); path[2] {
-	case "cluster", "cluster_lib", "cluster_main", "gatekeeper":
+	case "cluster", "cluster_lib", "cluster_main", "gatekeeper", "conftest":
 		return clusterGate
 	case "forge", "forge_lib", "forge_main":
 		return forgeGate

@@ -15,6 +15,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/remit/remit/bundles/internal/readset"
+	"github.com/remit/remit/bundles/internal/spec"
 	"github.com/remit/remit/internal/diag"
 )
 
@@ -29,6 +30,7 @@ type Subject struct {
 	Gate       string  // "cluster" or "forge".
 	Ref        ast.Ref // Its violation set.
 	Gatekeeper bool    // It is a ConstraintTemplate.
+	Conftest   bool    // Its violation set gathers the results of a conftest package.
 	// Records are the label and annotation keys that a forge rule guards.
 	Records []string
 	// Parameters holds every value that input.parameters takes. It only shows
@@ -40,6 +42,8 @@ type Subject struct {
 type Options struct {
 	// IdentityKeys are more labels and annotations that must unlock nothing.
 	IdentityKeys []string
+	// AcceptedKeys are labels and annotations that a cluster rule may trust.
+	AcceptedKeys []spec.AcceptedKey
 }
 
 // Check returns the problems of all subjects, sorted.
@@ -52,6 +56,9 @@ func Check(a *readset.Analyzer, subjects []Subject, opts Options) []diag.Problem
 		problems = append(problems, selfAssertedIdentity(subject, a.Condition(subject.Ref), opts)...)
 		if subject.Gate == clusterGate {
 			problems = append(problems, requesterIdentity(subject, set)...)
+		}
+		if subject.Conftest {
+			problems = append(problems, requesterInConftest(a, subject, uses)...)
 		}
 	}
 	return diag.Sort(problems)

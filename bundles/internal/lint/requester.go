@@ -47,6 +47,24 @@ func requesterIdentity(subject Subject, set *readset.Set) []diag.Problem {
 	return problems
 }
 
+// requesterInConftest finds a conftest rule that was written for an admission request, and asks who sent it.
+// Such a rule is given only the object, so the read set of the rule around it does not show that.
+func requesterInConftest(a *readset.Analyzer, subject Subject, uses []readset.Use) (problems []diag.Problem) {
+	for _, use := range uses {
+		if use.Rule == nil || use.Trail != nil || use.Rule.Module == use.In.Module {
+			continue
+		}
+		set := a.Rule(use.Rule.Ref().GroundPrefix())
+		for _, r := range set.Reads {
+			if f, ok := namesRequester(set, r); ok && r.Path.Name != "managedFields" {
+				f.check, f.at, f.chain = diag.CheckRequesterIdentity, r.Location, r.Chain()
+				problems = append(problems, f.problem(subject))
+			}
+		}
+	}
+	return problems
+}
+
 // inRequest returns the rest of a path that lies in the admission request.
 // Plain OPA calls it input.request.
 func inRequest(steps []string) (string, bool) {

@@ -14,7 +14,7 @@ func selfAssertedIdentity(subject Subject, condition *readset.Node, opts Options
 	var problems []diag.Problem
 	reported := map[string]bool{}
 	for _, body := range bodies(condition) {
-		c := newClause(reader{subject, opts.IdentityKeys}, body)
+		c := newClause(reader{subject, opts}, body)
 		if c == nil {
 			continue
 		}
@@ -143,7 +143,7 @@ func trusting(subject Subject, a *atom) finding {
 	f := finding{
 		check: diag.CheckSelfAssertedIdentity, at: at.at, chain: at.chain(), action: "trusts " + a.claim.String(),
 		message: fmt.Sprintf("a cluster rule lets an object through because of %s, which its author can set", a.claim),
-		why:     whyTyped, hint: waysOut + hintRecord(subject, a.claim),
+		why:     whyTyped, hint: waysOut + hintRecord(subject, a.claim) + hintAccept(a.claim),
 	}
 	if subject.Gate == forgeGate {
 		f.message = fmt.Sprintf("a forge rule grants authority because of %s, which the author can set", a.claim)
@@ -154,7 +154,17 @@ func trusting(subject Subject, a *atom) finding {
 	return f
 }
 
+func hintAccept(c claim) string {
+	if !c.exact {
+		return ""
+	}
+	return fmt.Sprintf(" If you want objects to opt out this way, add acceptedKeys: [{key: %s, reason: WHY}] to remit.yaml.", c.key)
+}
+
 func hintRecord(subject Subject, c claim) string {
+	if subject.Conftest {
+		return ""
+	}
 	where, key := "under custom in the rule's METADATA", c.key
 	if subject.Gatekeeper {
 		where = "under gatekeeper.templates in remit.yaml"

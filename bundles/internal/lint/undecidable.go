@@ -16,7 +16,7 @@ var (
 	network = outside{"the network", "Do the look-up in CI and commit its result, or pass the facts as " +
 		"parameters in remit.yaml. A cluster rule finds other objects in data.inventory."}
 	clock = outside{"the clock", "For something that ends on a date, add an exemption with an expiry in " +
-		"remit.yaml. For a freeze, switch a parameter there. Parsing and comparing given times is fine."}
+		"remit.yaml. A forge rule, such as a freeze, reads input.now. Parsing and comparing given times is fine."}
 	randomness = outside{"randomness", "Derive the value from the input, for example with crypto.sha256 of the object's name."}
 	runtimeEnv = outside{"the evaluator's environment", "Pass the value as a parameter in remit.yaml, which can differ by cluster."}
 	tokenClock = outside{"the clock", "Check the signature with one of the io.jwt.verify_* built-ins and read the claims with io.jwt.decode."}

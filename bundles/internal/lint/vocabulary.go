@@ -104,6 +104,22 @@ func classOfKey(key string, extra []string) class {
 	return ordinary
 }
 
+var (
+	opaWord     = phrases(`opa`)
+	toggleWords = phrases(`enabled? active mode`)
+)
+
+// namesPolicy reports whether a key is about policy itself, so that a value such as "off" opts out. The
+// prefix opa.acme.example says only which tool reads the key, unless the name is a plain switch.
+func namesPolicy(key string) bool {
+	domain, name := splitKey(key)
+	prefix := words(domain)
+	if !toggleWords.MatchString(words(name)) {
+		prefix = opaWord.ReplaceAllString(prefix, "")
+	}
+	return policyWord.MatchString(prefix + " " + words(name))
+}
+
 // isListed matches a key against identityKeys. An entry holds in any spelling,
 // and one without a prefix holds under every prefix.
 func isListed(key string, entries []string) bool {

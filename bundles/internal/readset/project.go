@@ -111,7 +111,12 @@ func (s *scope) lookUp(v, key *Node) (value, defined *Node) {
 	if v.Kind == Const {
 		found = []*Node{s.predicate(ast.Member.Name, key, s.derived(ast.ObjectKeys.Name, v))}
 	}
-	return s.choice(matches), s.or(found...)
+	value = s.choice(matches)
+	// A lone value would lose its condition, and with it the fact that a table gave it.
+	if _, isTable := v.Value.(ast.Object); isTable && s.symbolic && key.Kind != Const && value != nil && value.Kind == Const && ast.IsScalar(value.Value) {
+		value = s.choice(append(matches, Entry{When: s.not(matches[0].When), Value: s.constant(ast.Null{})}))
+	}
+	return value, s.or(found...)
 }
 
 func (s *scope) equality(a, b *Node) *Node {

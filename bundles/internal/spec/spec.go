@@ -36,6 +36,8 @@ func File(gate string) string { return "remit/" + gate + "_config/data.json" }
 // Spec describes one gate's bundle.
 type Spec struct {
 	Rules []Rule `json:"rules"`
+	// Expansions hold for the Gatekeeper Constraints among the rules.
+	Expansions []Expansion `json:"expansions,omitempty"`
 	Settings
 }
 
@@ -47,8 +49,23 @@ type Settings struct {
 	Excluded []string `json:"excluded,omitempty"`
 	// IdentityKeys are further labels and annotations that the lint treats as claims.
 	IdentityKeys []string `json:"identityKeys,omitempty"`
-	Render       Render   `json:"render,omitzero"`
-	Unknown      Unknown  `json:"unknown,omitzero"`
+	// AcceptedKeys are those that a cluster rule may trust all the same.
+	AcceptedKeys []AcceptedKey `json:"acceptedKeys,omitempty"`
+	Render       Render        `json:"render,omitzero"`
+	Unknown      Unknown       `json:"unknown,omitzero"`
+}
+
+// AcceptedKey is a label or annotation with which an object may opt out of a cluster rule.
+type AcceptedKey struct {
+	// Key is the whole key, with its prefix.
+	Key string `json:"key"`
+	// Reason is shown by remit rules.
+	Reason string `json:"reason"`
+}
+
+// Accepts reports whether a key is among the accepted ones.
+func Accepts(accepted []AcceptedKey, key string) bool {
+	return slices.ContainsFunc(accepted, func(a AcceptedKey) bool { return a.Key == key })
 }
 
 // ClusterDef is a cluster that remit.yaml names.
@@ -116,6 +133,8 @@ type Rule struct {
 	WarnInOlderNamespaces bool  `json:"warnInOlderNamespaces,omitempty"`
 	AuditGraceSeconds     int64 `json:"auditGraceSeconds,omitempty"`
 
+	// Conftest is set for a rule that gathers the results of a conftest package.
+	Conftest bool `json:"conftest,omitempty"`
 	// Template and Match are set for a Gatekeeper Constraint.
 	Template string `json:"template,omitempty"`
 	Match    *Match `json:"match,omitempty"`
@@ -129,6 +148,8 @@ type Stage struct {
 	Operations []string `json:"operations"`
 	// Enforcement replaces the rule's own, for a Constraint with scoped actions.
 	Enforcement string `json:"enforcement,omitempty"`
+	// ExcludedNamespaces are those that Gatekeeper's Config keeps from a Constraint.
+	ExcludedNamespaces []string `json:"excludedNamespaces,omitempty"`
 }
 
 // Override changes a rule's enforcement or parameters in some places.

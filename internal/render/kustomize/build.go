@@ -14,27 +14,17 @@ import (
 	"path"
 	"strconv"
 	"strings"
-	"sync"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/kustomize/api/konfig"
-	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resmap"
 	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/kustomizer"
 	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
-)
-
-// Kustomize keeps its schema in a global, so builds take turns.
-var (
-	turn = make(chan struct{}, 1)
-	// Each "copy" in a JSON patch can double an object. This is as much as etcd stores.
-	limitCopies = sync.OnceFunc(func() { jsonpatch.AccumulatedCopySizeLimit = 3 << 19 })
 )
 
 // Builder builds kustomizations.
@@ -143,29 +133,6 @@ func (p *plan) objects(ctx context.Context) ([]map[string]any, error) {
 	return objects, nil
 }
 
-func (p *plan) run(ctx context.Context, dir string) (built resmap.ResMap, err error) {
-	select {
-	case turn <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	defer func() { <-turn }()
-	limitCopies()
-	if p.customSchema {
-		// As in Flux, a schema adds to the built-in one, and is gone by the next build.
-		openapi.ResetOpenAPI()
-		openapi.Schema()
-		defer openapi.ResetOpenAPI()
-	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("kustomize broke on its input: %v", cause)
-		}
-	}()
-	options := &krusty.Options{
-		Reorder:          krusty.ReorderOptionNone,
-		LoadRestrictions: types.LoadRestrictionsNone,
-		PluginConfig:     types.DisabledPluginConfig(),
-	}
-	return krusty.MakeKustomizer(options).Run(adapter{ctx: ctx, stage: p.stage}, path.Join(mountPoint, dir))
+func (p *plan) run(ctx context.Context, dir string) (resmap.ResMap, error) {
+	return kustomizer.Run(ctx, adapter{ctx: ctx, stage: p.stage}, path.Join(mountPoint, dir), p.customSchema)
 }
