@@ -218,6 +218,11 @@ func TestAChangeToSomethingUnknownNeedsAnApproval(t *testing.T) {
 
 		{"a template that nothing applies", cluster(nil), files{"docs/app/kustomization.yaml": "resources: [a.yaml]", "docs/app/a.yaml": "apiVersion: v1\nkind: {{ kind }}x"}, "", "nothing applies docs/app/a.yaml"},
 		{"a retired Kustomization and its kustomization", retiring, files{unit: ""}, "", ""},
+		{"an object that a variable renames, from untouched files", files{
+			"top/sync.yaml": strings.Replace(bootstrap("ref: {branch: main}"), "clusters/one", "top", 1) + applies("vars", "vars", "") +
+				applies("shop", "shop", "postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}"),
+			"vars/vars.yaml": configMap("vars", "KIND: ConfigMap"), "shop/q.yaml": strings.Replace(quota("64Gi"), "ResourceQuota", "'${KIND}'", 1),
+		}, files{"vars/vars.yaml": configMap("vars", "KIND: ResourceQuota")}, "memory-ceiling", ""},
 		{"a retired Kustomization that orphans", orphaning, files{unit: ""},
 			"memory-ceiling permissive-network-policy", ""},
 	} {

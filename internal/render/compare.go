@@ -179,15 +179,14 @@ func (c *Comparison) Leftover(o *Object) bool {
 }
 
 func (c *Comparison) isLeftover(root *Root) bool {
-	if root == nil || slices.ContainsFunc(root.Inputs, func(name string) bool { return c.changed[name] }) {
+	if root == nil || c.before.roots[idOf(root)] != nil || slices.ContainsFunc(root.Inputs, func(name string) bool { return c.changed[name] }) {
 		return false
 	}
 	if root.Definition != nil {
 		return c.Leftover(root.Definition)
 	}
-	isNewRoot := c.before.roots[idOf(root)] == nil
 	wasApplied := slices.ContainsFunc(root.Inputs, func(name string) bool { return c.before.applied[name] })
-	return isNewRoot && (IsSpare(root.Cluster) || wasApplied && clusterByPath(root.Path) == "")
+	return IsSpare(root.Cluster) || wasApplied && clusterByPath(root.Path) == ""
 }
 
 // HiddenBy gives what the change put in place of an object that is no longer rendered, so
