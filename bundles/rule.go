@@ -19,6 +19,8 @@ type (
 	Cluster = spec.ClusterDef
 	// RenderSettings says what rendering a GitOps repository may fetch.
 	RenderSettings = spec.Render
+	// Artifact is an OCI artifact or a bucket that holds a folder of the repository being rendered.
+	Artifact = spec.Artifact
 	// Exemption lifts one Rule for some Objects, for a Reason, until it Expires.
 	Exemption = spec.Exemption
 	// ObjectPattern names the objects of an exemption by Kind, Namespace and Name.

@@ -14,11 +14,12 @@ func init() { register(newCheckCommand) }
 
 func newCheckCommand() *cobra.Command {
 	var (
-		src    sourceFlags
-		opts   check.Options
-		fixes  fixFlags
-		debug  debugFlags
-		format string
+		src       sourceFlags
+		opts      check.Options
+		fixes     fixFlags
+		debug     debugFlags
+		format    string
+		ungrouped bool
 	)
 	cmd := &cobra.Command{
 		Use:   "check PATH...",
@@ -52,6 +53,7 @@ something could not be checked.`,
 				return err
 			}
 			opts.Stdin, opts.Now = cmd.InOrStdin(), time.Now()
+			opts.Progress = progressBar(cmd, renderingLabel)
 			if err := fixes.run(cmd, bundle, paths, opts); err != nil {
 				return err
 			}
@@ -63,6 +65,7 @@ something could not be checked.`,
 				return err
 			}
 			debug.show(cmd)
+			result.Ungrouped = ungrouped
 			return fixes.finish(cmd, result, format)
 		},
 	}
@@ -70,6 +73,7 @@ something could not be checked.`,
 	fixes.add(cmd)
 	debug.add(cmd)
 	addRenderFlags(cmd, &opts)
+	cmd.Flags().BoolVar(&ungrouped, "ungrouped", false, "print each finding in full, also when there are more than ten")
 	choiceFlag(cmd, &format, "format", "output format", report.Text, report.JSON, report.SARIF, report.JUnit, report.GitHub, report.GitLab)
 	return cmd
 }

@@ -30,6 +30,7 @@ func drawProgress(w io.Writer, label string) func(done, total int) {
 	return func(done, total int) {
 		switch percent := 100 * done / total; {
 		case done == total:
+			shown = -1
 			fmt.Fprint(w, wipe)
 		case percent != shown:
 			shown = percent

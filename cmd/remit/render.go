@@ -13,6 +13,8 @@ import (
 
 func init() { register(newRenderCommand) }
 
+const renderingLabel = "Fetching and rendering"
+
 // addRenderFlags adds the flags of every command that renders folders.
 func addRenderFlags(cmd *cobra.Command, opts *check.Options) {
 	flags := cmd.Flags()
@@ -57,7 +59,7 @@ A policy is optional. Without one, no remote chart or base is fetched.`,
 				}
 				settings = bundle.Settings()
 			}
-			opts.Stdin = cmd.InOrStdin()
+			opts.Stdin, opts.Progress = cmd.InOrStdin(), progressBar(cmd, renderingLabel)
 			in, err := check.Load(cmd.Context(), settings, []string{folderArgument(args)}, opts)
 			if err != nil {
 				return err

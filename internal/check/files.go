@@ -30,6 +30,8 @@ type Options struct {
 	Strict bool
 	// Root, Branch and CacheDir are for the renderer, and may be empty.
 	Root, Branch, CacheDir string
+	// Progress may be nil. See [render.Options].
+	Progress func(done, total int)
 }
 
 // Files judges the objects that [Load] finds. What cannot be read is a fault in
@@ -49,6 +51,7 @@ func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Opt
 	}
 	result.Skipped, result.Faults, result.Notes = in.Skipped, in.Faults, in.Notes
 	result.Unchecked, result.Trusted, result.Coverage = append(result.Unchecked, in.Unchecked...), in.Trusted, in.Coverage
+	result.Unrendered, result.RenderBlock = in.Unrendered, in.RenderBlock
 	if len(bundle.Rules()) == 0 {
 		result.Notes = append(result.Notes, "the policy has no cluster rule, so nothing can be refused")
 	}

@@ -24,6 +24,9 @@ type Input struct {
 	Coverage           report.Coverage
 	Faults             []diag.Fault
 	Skipped            int
+	// Unrendered and RenderBlock are as in a [report.Result] too.
+	Unrendered  []report.Unrendered
+	RenderBlock string
 	// Notes are for a person to read. They decide nothing.
 	Notes []string
 }
@@ -42,17 +45,27 @@ func Load(ctx context.Context, settings bundles.Settings, paths []string, opts O
 		}
 	}
 	read := manifests.Read(files, opts.Options)
-	in := &Input{Faults: read.Faults, Skipped: len(read.Skipped)}
-	results, err := render.OnDisk(ctx, folders, opts.Root, opts.Excludes, render.Options{Settings: settings, CacheDir: opts.CacheDir, Branch: opts.Branch, Edited: opts.Edited})
+	results, err := render.OnDisk(ctx, folders, opts.Root, opts.Excludes, render.Options{
+		Settings: settings, CacheDir: opts.CacheDir, Branch: opts.Branch, Edited: opts.Edited, Progress: opts.Progress,
+	})
 	if err != nil {
 		return nil, err
 	}
-	for _, result := range results {
-		in.addRendered(result, settings, opts.Strict || settings.Render.Strict)
-	}
+	in := FromRendered(results, settings, opts.Strict || settings.Render.Strict)
+	in.Faults, in.Skipped = slices.Concat(read.Faults, in.Faults), in.Skipped+len(read.Skipped)
 	in.add(&render.Cluster{Objects: rendered.Plain(read.Items)})
 	in.narrow(opts.Cluster)
 	return in, in.defaultNamespace(opts.Namespace)
+}
+
+// FromRendered gives folders that have been rendered as the input of a check.
+func FromRendered(results []*render.Folders, settings bundles.Settings, strict bool) *Input {
+	in := &Input{}
+	for _, result := range results {
+		in.addRendered(result, settings, strict)
+	}
+	in.explainCoverage(results, settings)
+	return in
 }
 
 func (in *Input) addRendered(result *render.Folders, settings bundles.Settings, strict bool) {
@@ -68,13 +81,13 @@ func (in *Input) addRendered(result *render.Folders, settings bundles.Settings, 
 	for _, fault := range paths.Faults(result.Unreadable) {
 		in.Notes = append(in.Notes, report.Unapplied(fault))
 	}
-	in.Faults = append(in.Faults, paths.Faults(result.Failures)...)
+	in.addFailures(paths, result.Failures)
 	in.Skipped += result.Skipped
 	if result.Assumed != "" {
 		in.Notes = append(in.Notes, result.Assumed+" was taken to mean this repository; list it under render.repositories in remit.yaml to be sure")
 	}
 	for _, file := range result.Unused {
-		in.Notes = append(in.Notes, "nothing applies "+result.Path(file)+", so its objects were left out")
+		in.Notes = append(in.Notes, report.Unused(result.Path(file)))
 	}
 }
 

@@ -43,6 +43,9 @@ func (p Paths) Gaps(gaps []rendered.Gap, settings bundles.Settings, strict bool)
 			trusted = append(trusted, f)
 			continue
 		}
+		if gap.Fetch.Setting != "" {
+			f.Cause = report.NotListed
+		}
 		if f.Fix = gap.Hint; strict {
 			f.Level = diag.Error
 		}

@@ -77,6 +77,7 @@ func (g *Gate) readChange(ctx context.Context, s span, pull forge.Pull, f *Facts
 	}
 	settings := g.Policy.Cluster.Settings()
 	opts := render.Options{Settings: settings, URLs: []string{g.Client.Config().CloneURL()}, Branch: pull.Target, CacheDir: g.CacheDir}
+	opts.Origin = gitrepo.Remote{URL: g.Client.Config().CloneURL(), Token: g.Client.Config().Token}
 	renderings, err := f.readObjects(ctx, g.Repo, s, opts)
 	if err != nil {
 		return err

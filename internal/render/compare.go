@@ -125,7 +125,7 @@ func (c *Comparison) Unknowns(altered func(cluster string, key unit.Key) bool) (
 		slices.Sort(changes[i].Files)
 		changes[i].Files = slices.Compact(changes[i].Files)
 	}
-	return changes, unchanged
+	return append(changes, c.moved()...), unchanged
 }
 
 func (u *Unknown) sameAs(other *Unknown) bool {

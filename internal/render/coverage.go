@@ -95,7 +95,13 @@ func (x *expansion) addUnknown(b built) {
 		return &Unknown{Gap: gap, Cluster: b.root.Cluster, Root: b.root, Reads: reads}
 	}
 	for _, gap := range b.Gaps {
-		x.unknown = append(x.unknown, describe(gap))
+		u := describe(gap)
+		// A retry or a credential can mend a fetch, so nobody is asked to vouch for it.
+		if gap.Fetch.Failure != "" {
+			u.What += ": " + gap.Fetch.Failure
+			u.Failure = &Failure{Fault: diag.Fault{Position: u.Position, Message: u.What, Hint: u.Hint}, Unit: u.Unit, Fetch: u.Fetch}
+		}
+		x.unknown = append(x.unknown, u)
 	}
 	if b.err != nil {
 		fault := diag.AsFault(b.err)

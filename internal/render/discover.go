@@ -171,6 +171,9 @@ func (d *discovery) isValues(f *file) bool {
 
 // take renders each candidate by itself, and makes entries of them. With sift, it leaves out those that another applies.
 func (d *discovery) take(ctx context.Context, candidates []*entry, sift bool) (err error) {
+	if err := d.buildEntriesAhead(ctx, candidates); err != nil {
+		return err
+	}
 	for _, c := range candidates {
 		if c.trial, err = d.expand(ctx, []*entry{c}); err != nil {
 			return err

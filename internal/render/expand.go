@@ -33,6 +33,8 @@ type expansion struct {
 	index   *index
 	queue   []pending
 	started map[string]bool
+	// ahead holds the units in the queue that have been built ahead of their turn.
+	ahead map[*Object]bool
 
 	buckets map[string]*bucket
 	unknown []*Unknown
@@ -64,7 +66,7 @@ func (r *renderer) expand(ctx context.Context, entries []*entry) (*expansion, er
 	var known *index
 	for pass := 1; ; pass++ {
 		x := &expansion{
-			renderer: r, index: newIndex(known, r.files), started: map[string]bool{},
+			renderer: r, index: newIndex(known, r.files), started: map[string]bool{}, ahead: map[*Object]bool{},
 			buckets: map[string]*bucket{}, read: map[string]bool{}, claimed: map[string]bool{},
 		}
 		if err := x.run(ctx, entries); err != nil {
@@ -82,6 +84,9 @@ func (r *renderer) expand(ctx context.Context, entries []*entry) (*expansion, er
 }
 
 func (x *expansion) run(ctx context.Context, entries []*entry) error {
+	if err := x.buildEntriesAhead(ctx, entries); err != nil {
+		return err
+	}
 	for _, e := range entries {
 		if err := x.enter(ctx, e); err != nil {
 			return err
@@ -91,6 +96,9 @@ func (x *expansion) run(ctx context.Context, entries []*entry) error {
 		// A release makes nothing that others wait for, as a rule, and is the dearest to build twice.
 		i := max(0, slices.IndexFunc(x.queue, func(p pending) bool { return p.unit.Value["kind"] != "HelmRelease" }))
 		next := x.queue[i]
+		if err := x.buildAhead(ctx, next); err != nil {
+			return err
+		}
 		x.queue = slices.Delete(x.queue, i, i+1)
 		if x.units++; x.units > maxUnits || x.objects > maxObjects {
 			return fmt.Errorf("the repository leads to more than %d units or %d objects", maxUnits, maxObjects)
@@ -146,10 +154,15 @@ func (x *expansion) buildEntry(ctx context.Context, e *entry) (built, error) {
 		}
 		return b, ctx.Err()
 	}
-	env := x.env
-	env.Top = "."
-	marker := &Object{Locate: func(...string) Position { return Position{File: e.markers[0]} }}
+	env, marker := x.entryScope(e)
 	return x.build(ctx, env, pending{marker, e.cluster, e.render})
+}
+
+// entryScope gives the surroundings of an entry's build, and an object that gives its position in place of a unit.
+func (r *renderer) entryScope(e *entry) (unit.Env, *Object) {
+	env := r.env
+	env.Top = "."
+	return env, &Object{Locate: func(...string) Position { return Position{File: e.markers[0]} }}
 }
 
 func (e *entry) render(ctx context.Context, s *unit.Scope) (err error) {
@@ -177,7 +190,7 @@ func (x *expansion) build(ctx context.Context, env unit.Env, p pending) (built, 
 		}
 		return built{}, failure
 	}
-	root := &Root{Path: s.Chart, Unit: p.unit.Value.Ref(), Cluster: cmp.Or(s.Cluster, p.cluster), Parent: p.unit.Root, Inputs: s.Inputs(), Reused: s.Reused()}
+	root := &Root{Path: s.Chart, Unit: p.unit.Value.Ref(), Cluster: cmp.Or(s.Cluster, p.cluster), Parent: p.unit.Root, Inputs: s.Inputs(), Follows: s.Follows, Reused: s.Reused()}
 	if root.Unit.Kind != "" {
 		root.Definition = p.unit
 	}

@@ -15,8 +15,10 @@ import (
 
 // identity knows which git URLs mean this repository.
 type identity struct {
-	fsys     tree.FS
-	own      map[string]bool
+	fsys tree.FS
+	own  map[string]bool
+	// named holds the URLs that were asked about and are this repository.
+	named    map[string]bool
 	mayGuess bool
 	assumed  string
 	// settle runs at the first question, since most folders raise none.
@@ -24,7 +26,7 @@ type identity struct {
 }
 
 func (r *renderer) newIdentity(remotes func() []string) *identity {
-	id := &identity{fsys: tree.Sub(r.env.Tree, r.env.Top), own: map[string]bool{}}
+	id := &identity{fsys: tree.Sub(r.env.Tree, r.env.Top), own: map[string]bool{}, named: map[string]bool{}}
 	id.settle = sync.OnceFunc(func() {
 		listed := r.Settings.Render.Repositories
 		for _, url := range slices.Concat(listed, r.URLs, remotes()) {
@@ -79,6 +81,15 @@ func (id *identity) owns(url, wanted string) bool {
 			id.own[urlKey(url)], id.mayGuess, id.assumed = true, false, remote.Display(url)
 		}
 	}
+	if id.own[urlKey(url)] {
+		id.named[remote.Display(url)] = true
+	}
+	return id.own[urlKey(url)]
+}
+
+// knows is like owns, but it guesses nothing and changes nothing, so several builds may ask at once.
+func (id *identity) knows(url, _ string) bool {
+	id.settle()
 	return id.own[urlKey(url)]
 }
 

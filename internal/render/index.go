@@ -34,7 +34,14 @@ func (x *index) add(cluster string, o *Object) {
 	}
 }
 
+// lookup answers a unit, and gives all later ones in this pass the same answer.
 func (x *index) lookup(cluster string, key unit.Key, required bool) []*Object {
+	x.answers[placedKey{cluster, key}] = x.peek(cluster, key, false)
+	return x.peek(cluster, key, required)
+}
+
+// peek gives the answer that lookup would, and records nothing.
+func (x *index) peek(cluster string, key unit.Key, required bool) []*Object {
 	at := placedKey{cluster, key}
 	answer, asked := x.answers[at]
 	if !asked {
@@ -42,7 +49,6 @@ func (x *index) lookup(cluster string, key unit.Key, required bool) []*Object {
 			answer = x.found[at]
 		}
 		answer = distinct(slices.Clone(answer), unit.Content)
-		x.answers[at] = answer
 	}
 	if len(answer) > 0 || !required {
 		return answer

@@ -10,15 +10,16 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/remit/remit/internal/gitrepo"
 	"github.com/remit/remit/internal/render/helm"
 	"github.com/remit/remit/internal/render/kustomize"
-	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/tree"
 	"github.com/remit/remit/internal/render/unit"
 )
@@ -29,6 +30,9 @@ type Source struct {
 	io.Closer
 	// gitDir is where to ask for the repository's remotes. It is empty if there is none.
 	gitDir string
+	// dir is the folder whose files the repository controls, and onDisk says that they are what is rendered.
+	dir    string
+	onDisk bool
 }
 
 // OpenDir opens a folder. No path may lead out of it.
@@ -37,7 +41,7 @@ func OpenDir(dir string) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	source := &Source{tree: disk, Closer: disk}
+	source := &Source{tree: disk, Closer: disk, dir: dir, onDisk: true}
 	if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
 		source.gitDir = dir
 	}
@@ -50,7 +54,7 @@ func OpenCommit(ctx context.Context, dir, revision string) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Source{tree: commit, Closer: commit, gitDir: dir}, nil
+	return &Source{tree: commit, Closer: commit, gitDir: dir, dir: checkoutOf(dir)}, nil
 }
 
 func (s *Source) remotes(ctx context.Context) (urls []string) {
@@ -80,12 +84,14 @@ type renderer struct {
 	env      unit.Env
 	files    *inventory
 	identity *identity
+	// branches gives the branches that a checkout stands for when none is named.
+	branches func() []string
 }
 
 // Render renders a source. What is wrong with the repository is in the result.
 // The error is that of ctx, or says that a build or the repository passed a limit.
 func Render(ctx context.Context, source *Source, opts Options) (*Result, error) {
-	fetcher := &remote.Fetcher{Charts: opts.Settings.Render.ChartRepositories, Bases: opts.Settings.Render.Bases, CacheDir: opts.CacheDir}
+	fetcher := newFetcher(source, opts)
 	defer fetcher.Close()
 	source = source.edited(opts.Edited)
 	if len(opts.Within) == 0 {
@@ -98,11 +104,12 @@ func Render(ctx context.Context, source *Source, opts Options) (*Result, error) 
 	if err != nil {
 		return nil, err
 	}
-	r := &renderer{Options: opts, files: files}
+	r := &renderer{Options: opts, files: files, branches: sync.OnceValue(func() []string { return source.branches(ctx) })}
 	runner := helm.Runner{Program: opts.Helm, Fetcher: fetcher, Limits: opts.Limits}
 	r.env = unit.Env{
 		Tree: source.tree, Top: r.top(source.tree), Memo: unit.NewMemo(opts.Previous.builds), Tracks: r.tracks,
-		Helm: runner, Kustomize: kustomize.Builder{Fetcher: fetcher, Inflate: runner.Inflate},
+		Sources: r.sources(fetcher, source),
+		Helm:    runner, Kustomize: kustomize.Builder{Fetcher: fetcher, Inflate: runner.Inflate},
 	}
 	defer r.env.Memo.Finish()
 	r.identity = r.newIdentity(func() []string { return source.remotes(ctx) })
@@ -116,7 +123,12 @@ func Render(ctx context.Context, source *Source, opts Options) (*Result, error) 
 	if err != nil {
 		return nil, err
 	}
-	return r.result(entries, x), nil
+	result := r.result(entries, x)
+	if opts.Suggest {
+		result.Name = source.name(source.remotes(ctx))
+		result.Lookalikes = r.lookalikes(result.Gaps, result.Name)
+	}
+	return result, nil
 }
 
 // Commit renders a revision of the git repository at dir.
@@ -134,7 +146,7 @@ func (r *renderer) tracks(ref string) bool {
 		return true
 	}
 	branch := strings.TrimPrefix(ref, "refs/heads/")
-	return branch == r.Branch || r.Branch == "" && (branch == "main" || branch == "master")
+	return branch == r.Branch || r.Branch == "" && (branch == "main" || branch == "master" || slices.Contains(r.branches(), branch))
 }
 
 func (r *renderer) result(entries []*entry, x *expansion) *Result {
@@ -142,6 +154,7 @@ func (r *renderer) result(entries []*entry, x *expansion) *Result {
 		Clusters: r.clusters(entries, x), Unknown: append(x.surveyed(), x.unknown...), Unreadable: x.unreadable,
 		Assumed: r.identity.assumed, builds: r.env.Memo, entries: entries, own: r.identity.own, parts: map[string]bool{}, referred: map[placedKey]bool{},
 	}
+	result.Own, result.top = slices.Sorted(maps.Keys(r.identity.named)), r.env.Top
 	plain := map[string]bool{}
 	for _, e := range entries {
 		for _, name := range e.files {

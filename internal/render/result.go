@@ -2,6 +2,7 @@ package render
 
 import (
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/gitrepo"
 	"github.com/remit/remit/internal/render/bound"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/unit"
@@ -31,7 +32,8 @@ type Options struct {
 	// URLs also mean "this repository", beside the policy's list and the source's git remotes.
 	URLs []string
 	// Branch is the branch that this tree is, or is to be merged into. A unit that
-	// follows another is reported as a gap. Empty stands for main and master.
+	// follows another is reported as a gap. Empty stands for main and master, and for
+	// a checkout's own branch and the default branch of its origin.
 	Branch string
 	// Previous is an earlier result with the same settings. A build whose inputs
 	// are unchanged is taken from it.
@@ -42,6 +44,13 @@ type Options struct {
 	// Edited gives some files another content than the source has. It is keyed by their
 	// paths in the repository, and for [OnDisk] by their absolute paths without links.
 	Edited map[string][]byte
+	// Origin is where other refs of this repository are fetched from, if the policy lists
+	// it under render.sources. Without one, they are first looked for in the source's clone.
+	Origin gitrepo.Remote
+	// Suggest asks for the parts of a result that help to write a policy.
+	Suggest bool
+	// Progress, if set, is told how many of the builds that run in parallel are done.
+	Progress func(done, total int)
 	// CacheDir holds fetched charts by digest. Empty means no cache.
 	CacheDir string
 	// Helm is the program to run. Empty means helm on the PATH.
@@ -67,10 +76,17 @@ type Result struct {
 	Skipped int
 	// Assumed is the URL that was taken to mean this repository, if one had to be guessed.
 	Assumed string
+	// Own lists the URLs by which units name this repository.
+	Own []string
+	// Name is what the repository is called. Lookalikes maps each unlisted URL that seems to mean
+	// it to the folder which that source would hold. Both are set only with [Options.Suggest].
+	Name       string
+	Lookalikes map[string]string
 
 	// What a later render takes over.
 	builds  *unit.Memo
 	entries []*entry
+	top     string
 	own     map[string]bool
 	parts   map[string]bool // The files that were not read as plain files.
 	// objectless lists the plain files that hold no object.

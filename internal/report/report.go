@@ -43,6 +43,8 @@ type Finding struct {
 	Approvers []string `json:"approvers,omitempty"`
 	// Source names something that was not rendered, as remit.yaml would to accept it.
 	Source string `json:"source,omitempty"`
+	// Cause is set for a remote source: it is [NotListed] or [NotFetched].
+	Cause string `json:"cause,omitempty"`
 	// Exemption lifted the finding or, in [Result.Findings], has expired.
 	Exemption *Exemption `json:"exemption,omitempty"`
 }
@@ -92,6 +94,12 @@ type Result struct {
 	// names who approved it, or else Exemption says why the policy accepts it.
 	Trusted  []Finding `json:"trusted,omitempty"`
 	Coverage Coverage  `json:"coverage,omitzero"`
+	// Unrendered says why the coverage is not complete.
+	Unrendered []Unrendered `json:"unrendered,omitempty"`
+	// RenderBlock is the render block of remit.yaml that would also allow what is not listed.
+	RenderBlock string `json:"renderBlock,omitempty"`
+	// Ungrouped has the text format print every entry in full, however many there are.
+	Ungrouped bool `json:"-"`
 	// Notes are for a person to read. They decide nothing.
 	Notes []string `json:"notes,omitempty"`
 	// Revision is that of the bundle that judged.

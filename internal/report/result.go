@@ -84,7 +84,12 @@ func WriteFaults(w io.Writer, faults []diag.Fault) {
 
 func (r *Result) writeText(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	r.WriteEntries(out)
+	if r.Ungrouped {
+		r.WriteEntries(out)
+	} else {
+		r.writeGrouped(out)
+	}
+	r.writeUnrendered(out)
 	fmt.Fprintln(out, r.Summary())
 	return out.Flush()
 }

@@ -1,5 +1,6 @@
-// Package scaffold copies a tree of starting files into a user's folder.
+// Package scaffold writes a starting policy into a user's folder.
 //
+// [Fit] adapts the shipped policy to a repository, and contacts nothing.
 // [Populate] adds files and never changes one. If it fails, it leaves no file behind.
 package scaffold
 

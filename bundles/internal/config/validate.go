@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -48,8 +47,7 @@ func (f *File) validate(earlier []Fault) []Fault {
 			v.add([]string{"exclude", strconv.Itoa(i)}, "write a path such as cluster/legacy/**", "%q is not a path pattern", pattern)
 		}
 	}
-	v.urls("chartRepositories", f.Render.ChartRepositories)
-	v.urls("bases", f.Render.Bases)
+	v.render()
 	v.acceptances()
 	// A value that could not be read looks missing. Saying so too would be noise.
 	return slices.DeleteFunc(v.faults, func(fault Fault) bool {
@@ -90,7 +88,7 @@ func (v *validator) clusters() {
 		}
 		seen[c.Name] = true
 		for j, root := range c.Roots {
-			if clean := path.Clean(root); path.IsAbs(clean) || clean == ".." || strings.HasPrefix(clean, "../") {
+			if leavesRepository(root) {
 				v.add(child(at, "roots", strconv.Itoa(j)), "write it relative to the top of the GitOps repository", "root %q lies outside the repository", root)
 			}
 		}
@@ -179,18 +177,6 @@ func (v *validator) exemption(e Exemption, at []string) {
 		v.glob(o.Name, child(at, "name"))
 		if o.Namespace != "" {
 			v.glob(o.Namespace, child(at, "namespace"))
-		}
-	}
-}
-
-func (v *validator) urls(key string, list []string) {
-	for i, text := range list {
-		at := []string{"render", key, strconv.Itoa(i)}
-		u, err := url.Parse(text)
-		if err != nil || u.Scheme == "" || u.Host == "" {
-			v.add(at, "write it with a scheme, such as https:// or oci://", "render.%s holds something that is not a URL", key)
-		} else if _, has := u.User.Password(); has {
-			v.add(at, "remove it: everyone who can pull the bundle can read this", "this URL holds a password")
 		}
 	}
 }

@@ -84,8 +84,22 @@ type Render struct {
 	Bases []string `json:"bases,omitempty"`
 	// Repositories are URLs that mean the repository being rendered.
 	Repositories []string `json:"repositories,omitempty"`
+	// Sources are URL prefixes of the git repositories and OCI artifacts that Flux and Argo CD are followed into.
+	// For the repository being rendered, that means its other branches, tags and commits.
+	Sources []string `json:"sources,omitempty"`
+	// Artifacts are those that CI packs from the repository being rendered.
+	Artifacts []Artifact `json:"artifacts,omitempty"`
+	// Mirrors maps a URL prefix to the one that is contacted in its place.
+	Mirrors map[string]string `json:"mirrors,omitempty"`
 	// Strict turns anything that could not be checked into a failure.
 	Strict bool `json:"strict,omitempty"`
+}
+
+// Artifact is an OCI artifact or a bucket that holds a folder of the repository being rendered.
+type Artifact struct {
+	URL string `json:"url"`
+	// Path is the folder. Empty means the top.
+	Path string `json:"path,omitempty"`
 }
 
 // Cluster returns the cluster of that name, or nil if remit.yaml does not list it.

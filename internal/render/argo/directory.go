@@ -29,7 +29,7 @@ func (src *source) renderDirectory(ctx context.Context, dir string) ([]*rendered
 	if src.Directory != nil {
 		options = *src.Directory
 	}
-	objects, err := src.app.Build(ctx, []any{"directory", dir, options}, func(fsys tree.FS) (rendered.Product, error) {
+	objects, err := src.build(ctx, src.app.Unit.Locate, []any{"directory", dir, options}, func(fsys tree.FS) (rendered.Product, error) {
 		return options.build(ctx, fsys, dir)
 	})
 	unit.MarkVariables(objects)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/helm"
+	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
 	"github.com/remit/remit/internal/yamldoc"
@@ -123,6 +124,8 @@ type gitSpec struct {
 	Files           []gitPattern   `json:"files"`
 	PathParamPrefix string         `json:"pathParamPrefix"`
 	Values          map[string]any `json:"values"`
+
+	tree tree.FS
 }
 
 func (s *set) git(value any, field []string) (all []parameters, err error) {
@@ -134,9 +137,12 @@ func (s *set) git(value any, field []string) (all []parameters, err error) {
 	if len(patterns) == 0 {
 		return nil, errors.New("a git generator needs directories or files")
 	}
-	if fixed, _, _ := strings.Cut(patterns[0].Path, "*"); !s.FromHere(field, spec.RepoURL, spec.Revision, fixed) {
-		return nil, nil
+	fixed, _, _ := strings.Cut(patterns[0].Path, "*")
+	files, ok, err := s.Open(s.ctx, field, remote.Source{URL: spec.RepoURL, Ref: spec.Revision}, fixed)
+	if !ok || err != nil {
+		return nil, err
 	}
+	spec.tree = files.In(s.FS)
 	if len(spec.Directories) > 0 {
 		all, err = s.directories(&spec)
 	} else {
@@ -153,7 +159,7 @@ func (s *set) git(value any, field []string) (all []parameters, err error) {
 func (s *set) directories(spec *gitSpec) (all []parameters, err error) {
 	var dirs, excluded []string
 	for _, pattern := range spec.Directories {
-		matches, err := tree.Glob(s.FS, pattern.Path)
+		matches, err := tree.Glob(spec.tree, pattern.Path)
 		if err != nil {
 			return nil, err
 		}
@@ -164,7 +170,7 @@ func (s *set) directories(spec *gitSpec) (all []parameters, err error) {
 	slices.Sort(dirs)
 	for _, dir := range slices.Compact(dirs) {
 		hidden := strings.Contains("/"+dir, "/.")
-		if kind, _ := s.FS.Lstat(dir); kind == tree.Dir && !hidden && !slices.Contains(excluded, dir) {
+		if kind, _ := spec.tree.Lstat(dir); kind == tree.Dir && !hidden && !slices.Contains(excluded, dir) {
 			all = append(all, parameters{values: s.pathParameters(spec, dir, "")})
 		}
 	}
@@ -179,7 +185,7 @@ func (s *set) files(spec *gitSpec) (all []parameters, err error) {
 			return nil, err
 		}
 	}
-	err = tree.Walk(s.FS, ".", func(name string, kind tree.Kind) error {
+	err = tree.Walk(spec.tree, ".", func(name string, kind tree.Kind) error {
 		wanted := false
 		for i, matches := range matchers {
 			if kind == tree.Dir || matches(name) && spec.Files[i].Exclude {
@@ -198,17 +204,17 @@ func (s *set) files(spec *gitSpec) (all []parameters, err error) {
 }
 
 func (s *set) file(spec *gitSpec, name string) (all []parameters, err error) {
-	data, err := tree.Read(s.FS, name)
+	data, err := tree.Read(spec.tree, name)
 	if err != nil {
 		return nil, err
 	}
 	docs, err := yamldoc.Parse(data)
 	if err != nil {
-		return nil, rendered.FileFailure(s.FS.Origin(name), err)
+		return nil, rendered.FileFailure(spec.tree.Origin(name), err)
 	}
 	layers := []helm.Layer{{}}
 	if len(docs) > 0 {
-		at := rendered.In(s.FS.Origin(name), docs[0])
+		at := rendered.In(spec.tree.Origin(name), docs[0])
 		if layers[0] = (helm.Layer{Data: nested.Map(docs[0].Value), Locate: at}); layers[0].Data == nil {
 			layers = nil
 		}

@@ -62,10 +62,10 @@ func (src *source) renderChart(ctx context.Context, dir string) ([]*rendered.Obj
 		}
 		src.app.Chart = r.Remote.String()
 	}
-	if err := errors.Join(r.addValues(o), r.addParameters(o)); err != nil {
+	if err := errors.Join(r.addValues(ctx, o), r.addParameters(ctx, o)); err != nil {
 		return nil, err
 	}
-	objects, err := src.app.Build(ctx, []any{"chart", r.Release}, func(fsys tree.FS) (rendered.Product, error) {
+	objects, err := src.build(ctx, src.app.Unit.Locate, []any{"chart", r.Release}, func(fsys tree.FS) (rendered.Product, error) {
 		return src.app.Helm.Template(ctx, fsys, r.Release)
 	})
 	if r.Traced {
@@ -80,9 +80,9 @@ func (r *release) add(layer helm.Layer) {
 	r.Values, r.layers = append(r.Values, helm.Values{Data: layer.Data}), append(r.layers, layer)
 }
 
-func (r *release) addValues(o *helmOptions) error {
+func (r *release) addValues(ctx context.Context, o *helmOptions) error {
 	for i, entry := range o.ValueFiles {
-		if err := r.addFile(entry); err != nil {
+		if err := r.addFile(ctx, entry); err != nil {
 			return diag.At(r.at("helm", "valueFiles", strconv.Itoa(i)), err)
 		}
 	}
@@ -98,8 +98,8 @@ func (r *release) addValues(o *helmOptions) error {
 	return nil
 }
 
-func (r *release) addFile(entry string) error {
-	name, inChart, err := r.find(entry)
+func (r *release) addFile(ctx context.Context, entry string) error {
+	fsys, name, inChart, err := r.find(ctx, entry)
 	if inChart {
 		r.Values = append(r.Values, helm.Values{File: name})
 	}
@@ -108,12 +108,12 @@ func (r *release) addFile(entry string) error {
 	}
 	names := []string{name}
 	if strings.ContainsAny(name, "*?[") {
-		if names, err = tree.Glob(r.app.FS, name); err != nil || len(names) == 0 {
+		if names, err = tree.Glob(fsys, name); err != nil || len(names) == 0 {
 			names = []string{name}
 		}
 	}
 	for _, name := range names {
-		layer, err := helm.ReadValues(r.app.FS, name)
+		layer, err := helm.ReadValues(fsys, name)
 		if err != nil && (!r.IgnoreMissingFiles || !errors.Is(err, fs.ErrNotExist)) {
 			return err
 		}
@@ -122,34 +122,35 @@ func (r *release) addFile(entry string) error {
 	return nil
 }
 
-// find gives the path that an entry names, in the repository or else in the remote chart. It is empty after a gap.
-func (r *release) find(entry string) (name string, inChart bool, err error) {
+// find gives the path that an entry names, in a tree or else in the remote chart. It is empty after a gap.
+func (r *release) find(ctx context.Context, entry string) (fsys tree.FS, name string, inChart bool, err error) {
 	first, rest, _ := strings.Cut(entry, "/")
 	if i := slices.IndexFunc(r.app.sources, func(other *source) bool { return other.Ref != "" && "$"+other.Ref == first }); i >= 0 {
-		if rest = r.expand(rest); r.app.sources[i].isHere(rest) {
-			return rest, false, nil
+		other, name := r.app.sources[i], r.expand(rest)
+		if ok, err := other.open(ctx, name); !ok || err != nil {
+			r.app.Partial = true
+			return nil, "", false, err
 		}
-		r.app.Partial = true
-		return "", false, nil
+		return other.tree(), name, false, nil
 	}
 	switch entry = r.expand(entry); {
 	case strings.HasPrefix(first, "$") && strings.HasPrefix(entry, "/"):
-		return "", false, fmt.Errorf("no source has the ref %s", first[1:])
+		return nil, "", false, fmt.Errorf("no source has the ref %s", first[1:])
 	case strings.Contains(entry, "://"):
 		r.app.Partial = true
 		r.app.Gap(r.field, "the effect of the values in "+remote.Display(entry), "commit them, unencrypted").Source = remote.Display(entry)
-		return "", false, nil
+		return nil, "", false, nil
 	case r.Remote != nil:
-		return strings.TrimPrefix(entry, "/"), true, nil
+		return nil, strings.TrimPrefix(entry, "/"), true, nil
 	case path.IsAbs(entry):
-		return entry, false, nil
+		return r.tree(), entry, false, nil
 	}
-	return r.Release.Path + "/" + entry, false, nil
+	return r.tree(), r.Release.Path + "/" + entry, false, nil
 }
 
 var bareComma = regexp.MustCompile(`\\?,`)
 
-func (r *release) addParameters(o *helmOptions) error {
+func (r *release) addParameters(ctx context.Context, o *helmOptions) error {
 	for i, p := range o.Parameters {
 		setting := helm.Setting{Flag: helm.Set, Name: p.Name, Value: r.expand(p.Value)}
 		if p.ForceString {
@@ -163,14 +164,14 @@ func (r *release) addParameters(o *helmOptions) error {
 		r.Settings = append(r.Settings, setting)
 	}
 	for _, p := range o.FileParameters {
-		name, inChart, err := r.find(p.Path)
+		fsys, name, inChart, err := r.find(ctx, p.Path)
 		var data []byte
 		if inChart {
 			r.app.Partial = true
 			r.app.Gap(r.field, "the effect of the file parameter "+p.Name+", which is read from a remote chart", "give it as a value")
 			continue
 		} else if name != "" {
-			data, err = tree.Read(r.app.FS, name)
+			data, err = tree.Read(fsys, name)
 		}
 		if err != nil {
 			return err

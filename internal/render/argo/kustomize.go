@@ -40,7 +40,7 @@ func (src *source) renderKustomization(ctx context.Context, dir string) ([]*rend
 	if err != nil {
 		return nil, err
 	}
-	objects, err := src.app.BuildAt(ctx, src.at.Under("kustomize"), []any{"kustomize", dir, edit}, func(fsys tree.FS) (rendered.Product, error) {
+	objects, err := src.build(ctx, src.at.Under("kustomize"), []any{"kustomize", dir, edit}, func(fsys tree.FS) (rendered.Product, error) {
 		return src.app.Kustomize.Build(ctx, fsys, dir, edit)
 	})
 	unit.MarkVariables(objects)

@@ -25,6 +25,7 @@ type setSpec struct {
 type set struct {
 	*unit.Scope
 	setSpec
+	ctx context.Context //nolint:containedctx // A set lives for one call.
 }
 
 // parameters are what a generator gives for one Application.
@@ -35,7 +36,7 @@ type parameters struct {
 }
 
 func renderSet(ctx context.Context, scope *unit.Scope) error {
-	s := &set{Scope: scope}
+	s := &set{Scope: scope, ctx: ctx}
 	if err := s.DecodeSpec(&s.setSpec); err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
+	"github.com/remit/remit/internal/render/unit"
 )
 
 // location is the part of a source that no file of the repository can override.
@@ -45,6 +46,8 @@ type source struct {
 	field []string
 	value map[string]any
 	at    rendered.Locator
+	// files is where the source's folder is, once it has been opened.
+	files unit.Files
 }
 
 func (app *application) newSource(field []string) (*source, error) {
@@ -65,25 +68,38 @@ func (src *source) render(ctx context.Context) ([]*rendered.Object, error) {
 		return src.renderChart(ctx, "")
 	case src.Path == "" && src.Ref != "":
 		return nil, nil
-	case !src.isHere(src.Path):
-		return nil, nil
 	}
-	dir, err := tree.Folder(src.app.FS, src.Path)
+	if ok, err := src.open(ctx, src.Path); !ok || err != nil {
+		return nil, err
+	}
+	dir, err := tree.Folder(src.tree(), src.Path)
 	if errors.Is(err, tree.ErrSubmodule) {
 		src.app.Gap(src.field, "the git submodule that holds "+src.Path, "check it in its own repository")
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	src.app.Claim(src.app.FS, dir)
+	src.app.Claim(src.tree(), dir)
 	if err := src.override(dir); err != nil {
 		return nil, err
 	}
 	return src.renderFolder(ctx, dir)
 }
 
-func (src *source) isHere(wanted string) bool {
-	return src.app.FromHere(src.field, src.RepoURL, src.TargetRevision, wanted)
+// open finds the source's files. It reports false after a gap.
+func (src *source) open(ctx context.Context, wanted string) (ok bool, err error) {
+	src.files, ok, err = src.app.Open(ctx, src.field, remote.Source{URL: src.RepoURL, Ref: src.TargetRevision}, wanted)
+	return ok, err
+}
+
+// tree gives the source's files, for what is read outside a build.
+func (src *source) tree() tree.FS { return src.files.In(src.app.FS) }
+
+// build is [unit.Scope.BuildAt] on the source's files.
+func (src *source) build(ctx context.Context, at rendered.Locator, key []any, build func(tree.FS) (rendered.Product, error)) ([]*rendered.Object, error) {
+	return src.app.BuildAt(ctx, at, append(key, src.files), func(repository tree.FS) (rendered.Product, error) {
+		return build(src.files.In(repository))
+	})
 }
 
 func (src *source) renderFolder(ctx context.Context, dir string) ([]*rendered.Object, error) {
@@ -92,12 +108,12 @@ func (src *source) renderFolder(ctx context.Context, dir string) ([]*rendered.Ob
 	case src.Plugin != nil:
 		src.app.Gaps = append(src.app.Gaps, rendered.Gap{
 			Position: src.at("plugin"), What: strings.TrimSpace("the output of the plugin "+src.Plugin.Name) + " for " + dir + ": plugins are never run",
-			Hint: "run it yourself, and pipe its output to 'remit check -'", Digest: tree.Digest(src.app.FS, dir),
+			Hint: "run it yourself, and pipe its output to 'remit check -'", Digest: tree.Digest(src.tree(), dir),
 		})
 		return nil, nil
-	case src.Helm != nil || detect && tree.Is(src.app.FS, path.Join(dir, helm.ChartFile), tree.File):
+	case src.Helm != nil || detect && tree.Is(src.tree(), path.Join(dir, helm.ChartFile), tree.File):
 		return src.renderChart(ctx, dir)
-	case src.Kustomize != nil || detect && kustomize.FileIn(src.app.FS, dir) != "":
+	case src.Kustomize != nil || detect && kustomize.FileIn(src.tree(), dir) != "":
 		return src.renderKustomization(ctx, dir)
 	}
 	return src.renderDirectory(ctx, dir)
@@ -106,7 +122,7 @@ func (src *source) renderFolder(ctx context.Context, dir string) ([]*rendered.Ob
 // override lays the folder's .argocd-source files on the source.
 func (src *source) override(dir string) error {
 	for _, name := range []string{".argocd-source.yaml", ".argocd-source-" + src.app.Unit.Value.Ref().Name + ".yaml"} {
-		layer, err := helm.ReadValues(src.app.FS, path.Join(dir, name))
+		layer, err := helm.ReadValues(src.tree(), path.Join(dir, name))
 		if errors.Is(err, fs.ErrNotExist) || err == nil && layer.Data == nil {
 			continue
 		} else if err != nil {

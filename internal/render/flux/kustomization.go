@@ -43,7 +43,7 @@ func renderKustomization(ctx context.Context, s *unit.Scope) error {
 	}
 	// As in the controller, a path cannot climb above the source's top.
 	dir := path.Join(".", path.Join("/", spec.Path))
-	source, err := resolver{Scope: s, field: []string{"spec", "sourceRef"}}.artifact(spec.SourceRef.source(s.Unit.Value.Ref().Namespace), dir)
+	source, err := resolver{Scope: s, ctx: ctx, field: []string{"spec", "sourceRef"}}.artifact(spec.SourceRef.source(s.Unit.Value.Ref().Namespace), dir)
 	if source == nil {
 		return err
 	}

@@ -83,7 +83,7 @@ func renderRelease(ctx context.Context, s *unit.Scope) error {
 	if err != nil {
 		return err
 	}
-	if found, err := in.findChart(s, &spec); !found {
+	if found, err := in.findChart(ctx, s, &spec); !found {
 		return err
 	}
 	s.Objects, err = s.Build(ctx, []any{"release", in}, func(repository tree.FS) (rendered.Product, error) { return in.build(ctx, s.Env, repository) })
@@ -113,8 +113,8 @@ func (spec *releaseSpec) installation(s *unit.Scope) *installation {
 }
 
 // findChart follows spec.chart or spec.chartRef. Without an error, false means a gap.
-func (in *installation) findChart(s *unit.Scope, spec *releaseSpec) (bool, error) {
-	r, chart, namespace := resolver{Scope: s, field: []string{"spec", "chart"}}, spec.Chart.Spec, s.Unit.Value.Ref().Namespace
+func (in *installation) findChart(ctx context.Context, s *unit.Scope, spec *releaseSpec) (bool, error) {
+	r, chart, namespace := resolver{Scope: s, ctx: ctx, field: []string{"spec", "chart"}}, spec.Chart.Spec, s.Unit.Value.Ref().Namespace
 	if spec.ChartRef.Name != "" {
 		r.field, chart = []string{"spec", "chartRef"}, chartSpec{SourceRef: spec.ChartRef}
 	}

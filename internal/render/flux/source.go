@@ -2,12 +2,14 @@ package flux
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"strings"
 
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/nested"
+	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
 	"github.com/remit/remit/internal/render/unit"
@@ -29,6 +31,7 @@ func (r reference) source(namespace string) unit.Key {
 
 // artifact says how a source's files come of the repository's. It is part of a build's key.
 type artifact struct {
+	unit.Files
 	Ignore string
 	// Sparse lists the path prefixes that are checked out. Empty means all.
 	Sparse []string
@@ -38,7 +41,7 @@ type artifact struct {
 
 func (a *artifact) open(repository tree.FS) (tree.FS, error) {
 	if a.Copies == nil {
-		return NewIgnorer(sparse(repository, a.Sparse), a.Ignore), nil
+		return NewIgnorer(sparse(a.In(repository), a.Sparse), a.Ignore), nil
 	}
 	return assemble(repository, a.Copies)
 }
@@ -46,6 +49,7 @@ func (a *artifact) open(repository tree.FS) (tree.FS, error) {
 // resolver follows the reference in one field of a unit.
 type resolver struct {
 	*unit.Scope
+	ctx   context.Context //nolint:containedctx // A resolver lives for one call.
 	field []string
 	depth int
 }
@@ -58,19 +62,13 @@ func (r resolver) artifact(key unit.Key, wanted string) (*artifact, error) {
 		return r.undefined(key, why, wanted), nil
 	case key.Kind == "ExternalArtifact":
 		return r.generated(source, key.Name)
-	case !r.knows(source, "url", "ref", "ignore", "sparseCheckout"):
+	case !r.knows(source, "url", "ref", "ignore", "sparseCheckout", "layerSelector"):
 		return nil, nil //nolint:nilnil // The gap says it.
 	}
 	spec := source.Value["spec"]
-	url, ref := nested.Text(spec, "url"), ""
-	if key.Kind == "GitRepository" {
-		ref = gitRef(nested.Map(spec, "ref"))
-	} else {
-		// An artifact that CI packs is this repository only if the policy says so.
-		url, wanted = cmp.Or(url, "s3://"+nested.Text(spec, "endpoint")+"/"+nested.Text(spec, "bucketName")), ""
-	}
-	if !r.FromHere(r.field, url, ref, wanted) {
-		return nil, nil //nolint:nilnil // The gap says it.
+	files, ok, err := r.Open(r.ctx, r.field, remoteSource(key.Kind, nested.Map(spec)), wanted)
+	if !ok || err != nil {
+		return nil, err
 	}
 	if len(nested.List(spec, "include")) > 0 {
 		r.Partial = true
@@ -80,16 +78,34 @@ func (r resolver) artifact(key unit.Key, wanted string) (*artifact, error) {
 			r.Find(unit.Key{Group: sourceGroup, Kind: key.Kind, Namespace: key.Namespace, Name: nested.Text(include, "repository", "name")}, false)
 		}
 	}
-	found := &artifact{Ignore: nested.Text(spec, "ignore")}
+	found := &artifact{Files: files, Ignore: nested.Text(spec, "ignore")}
 	for _, dir := range nested.List(spec, "sparseCheckout") {
 		found.Sparse = append(found.Sparse, strings.TrimPrefix(nested.Text(dir), "./"))
 	}
 	return found, nil
 }
 
+// remoteSource reads the spec of a GitRepository, an OCIRepository or a Bucket.
+func remoteSource(kind string, spec map[string]any) remote.Source {
+	source, ref := remote.Source{URL: nested.Text(spec, "url")}, nested.Map(spec, "ref")
+	switch kind {
+	case "GitRepository":
+		source.Ref = gitRef(ref)
+	case "Bucket":
+		source.URL = "s3://" + nested.Text(spec, "endpoint") + "/" + nested.Text(spec, "bucketName")
+	default:
+		source.TagFilter, source.Layer = nested.Text(ref, "semverFilter"), nested.Text(spec, "layerSelector", "mediaType")
+		if source.Ref = nested.Text(ref, "tag"); nested.Text(ref, "semver") != "" {
+			source.Ref = remote.Semver + nested.Text(ref, "semver")
+		}
+		source.Ref = cmp.Or(nested.Text(ref, "digest"), source.Ref)
+	}
+	return source
+}
+
 // gitRef gives the ref that a GitRepository follows. It is spelt in full, so that a tag is not taken for the branch of the same name.
 func gitRef(ref map[string]any) string {
-	for _, field := range [][2]string{{"commit", ""}, {"name", ""}, {"semver", "semver:"}, {"tag", "refs/tags/"}, {"branch", "refs/heads/"}} {
+	for _, field := range [][2]string{{"commit", ""}, {"name", ""}, {"semver", remote.Semver}, {"tag", "refs/tags/"}, {"branch", "refs/heads/"}} {
 		if value := nested.Text(ref, field[0]); value != "" {
 			return field[1] + value
 		}

@@ -74,8 +74,9 @@ func (l *loader) spend(size int) error {
 
 func (l *loader) remote(ctx context.Context, ref remote.ChartRef, by rendered.Position) (*chart, error) {
 	data, err := l.Fetcher.Chart(ctx, ref)
-	if unlisted, ok := errors.AsType[*remote.UnlistedError](err); ok {
-		l.gaps = append(l.gaps, rendered.Gap{Position: by, What: "the remote chart " + ref.String(), Hint: unlisted.Hint(), Source: ref.Address()})
+	if gap, ok := remote.GapFor(err); ok {
+		gap.Position, gap.What, gap.Source = by, "the remote chart "+ref.String(), ref.Address()
+		l.gaps = append(l.gaps, gap)
 		return nil, nil //nolint:nilnil // The gap says it.
 	}
 	if err != nil {

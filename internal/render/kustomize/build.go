@@ -52,7 +52,7 @@ func (b Builder) Build(ctx context.Context, fsys tree.FS, dir string, edit Edit)
 	}
 	p := newPlan(b, fsys, edit)
 	p.root = p.visit(ctx, dir, true)
-	product := rendered.Product{Gaps: p.narrowedGaps()}
+	product := rendered.Product{Gaps: p.narrowedGaps(), Follows: p.follows}
 	if p.err != nil {
 		return product, p.err
 	}

@@ -41,6 +41,7 @@ type plan struct {
 	yamlFiles    []string
 	secrets      redact.Values
 	gaps         []rendered.Gap
+	follows      []rendered.Followed
 	// askers holds the kustomization that each gap arose in, by the gap's index.
 	askers map[int]*node
 	err    error

@@ -110,10 +110,11 @@ func relative(dir, name string) string {
 }
 
 func (p *plan) refuse(at rendered.Position, entry string, err error) {
-	unlisted, isUnlisted := errors.AsType[*remote.UnlistedError](err)
+	gap, unfetched := remote.GapFor(err)
 	switch {
-	case isUnlisted:
-		p.gaps = append(p.gaps, rendered.Gap{Position: at, What: "the remote base " + remote.Display(entry), Hint: unlisted.Hint(), Digest: entry, Source: remote.Display(entry)})
+	case unfetched:
+		gap.Position, gap.What, gap.Digest, gap.Source = at, "the remote base "+remote.Display(entry), entry, remote.Display(entry)
+		p.gaps = append(p.gaps, gap)
 	case errors.Is(err, tree.ErrSubmodule):
 		gap := rendered.SubmoduleGap(entry)
 		gap.Position = at
@@ -127,12 +128,16 @@ func (p *plan) refuse(at rendered.Position, entry string, err error) {
 
 func (p *plan) fetch(ctx context.Context, entry string, folders bool, by rendered.Position) (string, error) {
 	if folders && !remote.IsFile(entry) {
-		fsys, dir, err := p.Fetcher.Base(ctx, entry)
+		fsys, source, dir, err := p.Fetcher.Base(ctx, entry)
 		if err == nil {
 			dir, _, err = tree.Resolve(fsys, dir)
 		}
 		if err != nil {
 			return "", err
+		}
+		// A tag is a release of the listed publisher, as a chart's version is.
+		if !fsys.Pinned && !fsys.Tagged {
+			p.follows = append(p.follows, source.Followed(by))
 		}
 		return path.Join(p.stage.mount(fsys, by), dir), nil
 	}

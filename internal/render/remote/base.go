@@ -3,15 +3,10 @@ package remote
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/url"
-	"os"
 	"path"
 	"regexp"
 	"strings"
-
-	"github.com/remit/remit/internal/gitrepo"
-	"github.com/remit/remit/internal/render/tree"
 )
 
 // Every spelling that kustomize would fetch or clone.
@@ -23,10 +18,11 @@ func IsURL(entry string) bool { return remoteForm.MatchString(entry) }
 // File gives a file that a kustomization names by URL.
 func (f *Fetcher) File(ctx context.Context, address string) ([]byte, error) {
 	if !Listed(f.Bases, address) {
-		return nil, &UnlistedError{Display(address), basesSetting}
+		return nil, &UnlistedError{Display(address), BasesSetting}
 	}
 	return once(f, "file "+address, func() ([]byte, error) {
-		return get(ctx, only(f.Bases, basesSetting), address, maxDownloadBytes)
+		data, err := download{Fetcher: f, from: Display(address), prefixes: f.Bases, setting: BasesSetting}.get(ctx, address, maxDownloadBytes)
+		return data, f.explain(address, err)
 	})
 }
 
@@ -41,17 +37,11 @@ func IsFile(entry string) bool {
 }
 
 // Base gives the git repository that a kustomization names by URL, and the path in it.
-// The tree is valid until the fetcher is closed.
-func (f *Fetcher) Base(ctx context.Context, entry string) (fsys tree.FS, dir string, err error) {
+func (f *Fetcher) Base(ctx context.Context, entry string) (files *Files, source Source, dir string, err error) {
 	repo, dir, ref := splitBase(entry)
-	if !Listed(f.Bases, repo) {
-		return nil, "", &UnlistedError{Display(repo), basesSetting}
-	}
-	commit, err := once(f, "base "+repo+" "+ref, func() (*tree.Commit, error) { return f.clone(ctx, repo, ref) })
-	if err != nil {
-		return nil, "", fmt.Errorf("fetch %s: %w", Display(repo), err)
-	}
-	return commit, dir, nil
+	source = Source{URL: repo, Ref: ref}
+	files, err = f.git(ctx, source, f.Bases, BasesSetting)
+	return files, source, dir, err
 }
 
 // splitBase takes an entry apart as kustomize does: the repository ends after
@@ -81,24 +71,4 @@ var baseForms = []*regexp.Regexp{
 	regexp.MustCompile(`^(.+?)//(.*)$`),
 	regexp.MustCompile(`^(.+?\.git)/*(.*)$`),
 	regexp.MustCompile(`^(/[^/]+/[^/]+)/(.*)$`),
-}
-
-func (f *Fetcher) clone(ctx context.Context, repo, ref string) (*tree.Commit, error) {
-	dir, err := os.MkdirTemp("", "remit-base-")
-	if err != nil {
-		return nil, err
-	}
-	f.onClose(func() error { return os.RemoveAll(dir) })
-	mirror, err := gitrepo.Mirror(ctx, dir, gitrepo.Remote{URL: repo})
-	if err != nil {
-		return nil, err
-	}
-	if _, err := mirror.Run(ctx, "-c", "http.followRedirects=false", "fetch", "--quiet", "--depth=1", "--no-tags", "--end-of-options", repo, ref); err != nil {
-		return nil, err
-	}
-	commit, err := tree.OpenCommit(ctx, dir, "FETCH_HEAD")
-	if err == nil {
-		f.onClose(commit.Close)
-	}
-	return commit, err
 }

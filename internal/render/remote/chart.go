@@ -3,13 +3,9 @@ package remote
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/url"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -39,10 +35,12 @@ func (c ChartRef) Address() string {
 // Chart gives a chart's archive.
 func (f *Fetcher) Chart(ctx context.Context, ref ChartRef) ([]byte, error) {
 	return once(f, fmt.Sprintf("chart %#v", ref), func() ([]byte, error) {
+		fetch := f.repositoryChart
 		if strings.HasPrefix(ref.Repository, "oci://") {
-			return f.registryChart(ctx, ref)
+			fetch = f.registryChart
 		}
-		return f.repositoryChart(ctx, ref)
+		data, err := fetch(ctx, ref)
+		return data, f.explain(ref.Address(), err)
 	})
 }
 
@@ -53,11 +51,12 @@ type indexEntry struct {
 
 func (f *Fetcher) repositoryChart(ctx context.Context, ref ChartRef) ([]byte, error) {
 	if !Listed(f.Charts, ref.Repository) {
-		return nil, &UnlistedError{Display(ref.Repository), chartsSetting}
+		return nil, &UnlistedError{strings.TrimRight(Display(ref.Repository), "/"), ChartsSetting}
 	}
+	d := download{Fetcher: f, from: Display(ref.Repository), prefixes: f.Charts, setting: ChartsSetting}
 	base, _ := parse(ref.Repository)
 	base = base.JoinPath("index.yaml")
-	charts, err := once(f, "index "+base.String(), func() (map[string][]indexEntry, error) { return f.index(ctx, base.String()) })
+	charts, err := once(f, "index "+base.String(), func() (map[string][]indexEntry, error) { return d.index(ctx, base.String()) })
 	if err != nil {
 		return nil, err
 	}
@@ -67,26 +66,27 @@ func (f *Fetcher) repositoryChart(ctx context.Context, ref ChartRef) ([]byte, er
 	}
 	i := choose(versions, ref.Version)
 	if i < 0 || len(charts[ref.Name][i].URLs) == 0 {
-		return nil, fmt.Errorf("chart %s: the repository has no such chart or version", ref)
+		return nil, errors.New("the repository has no such chart or version")
 	}
 	entry := charts[ref.Name][i]
 	location, err := url.Parse(entry.URLs[0])
 	if err != nil {
-		return nil, fmt.Errorf("chart %s: the index gives a bad URL", ref)
+		return nil, errors.New("the index gives a bad URL")
 	}
-	return f.cached(entry.Digest, func() ([]byte, error) {
-		return get(ctx, only(f.Charts, chartsSetting), base.ResolveReference(location).String(), maxDownloadBytes)
+	return f.cached(entry.Digest, func(proven bool) ([]byte, error) {
+		d.proven = proven
+		return d.get(ctx, base.ResolveReference(location).String(), maxDownloadBytes)
 	})
 }
 
-func (f *Fetcher) index(ctx context.Context, address string) (map[string][]indexEntry, error) {
-	data, err := get(ctx, only(f.Charts, chartsSetting), address, maxIndexBytes)
+func (d download) index(ctx context.Context, address string) (map[string][]indexEntry, error) {
+	data, err := d.get(ctx, address, maxIndexBytes)
 	if err != nil {
 		return nil, err
 	}
 	var index struct{ Entries map[string][]indexEntry }
 	if err := yaml.Unmarshal(data, &index); err != nil {
-		return nil, fmt.Errorf("%s is not a chart repository's index: %w", Display(address), err)
+		return nil, errors.New("its index.yaml is not a chart repository's index")
 	}
 	return index.Entries, nil
 }
@@ -108,38 +108,4 @@ func choose(versions []string, wanted string) int {
 		}
 	}
 	return best
-}
-
-var sha256Form = regexp.MustCompile(`^[0-9a-f]{64}$`)
-
-// cached gives the content with that digest. What the cache holds is verified
-// like a download, so a damaged or planted entry is fetched again.
-func (f *Fetcher) cached(digest string, download func() ([]byte, error)) ([]byte, error) {
-	digest = strings.ToLower(strings.TrimPrefix(digest, "sha256:"))
-	if !sha256Form.MatchString(digest) {
-		return download()
-	}
-	file := filepath.Join(f.CacheDir, "sha256", digest)
-	if f.CacheDir != "" {
-		if data, err := os.ReadFile(file); err == nil && digestOf(data) == digest {
-			return data, nil
-		}
-	}
-	data, err := download()
-	if err != nil {
-		return nil, err
-	}
-	if got := digestOf(data); got != digest {
-		return nil, fmt.Errorf("the download has digest %s, but was published as %s", got, digest)
-	}
-	// A cache that cannot be written costs only time.
-	if f.CacheDir != "" && os.MkdirAll(filepath.Dir(file), 0o700) == nil {
-		_ = os.WriteFile(file, data, 0o600)
-	}
-	return data, nil
-}
-
-func digestOf(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
 }

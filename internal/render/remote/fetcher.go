@@ -1,17 +1,23 @@
-// Package remote fetches the charts and kustomize bases that the policy lists.
+// Package remote fetches the charts, kustomize bases, git repositories and OCI
+// artifacts that the policy lists.
 //
-// A [Fetcher] is the renderer's only way to the network. It holds every URL,
-// redirects included, against the policy's list before it connects, and answers
-// anything else with an [*UnlistedError]. Charts are cached by digest.
+// A [Fetcher] is the renderer's only way to the network. It answers a URL that
+// is not listed with an [*UnlistedError], and a fetch that fails with a
+// [*FetchError]. It follows a listed host to another only where a digest proves
+// the content, and then sends no credentials and enters no private network.
+// Credentials come from the environment and the user's own configuration, never
+// from the repository being rendered, and no error shows them.
 package remote
 
 import (
-	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/url"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -20,35 +26,29 @@ import (
 const (
 	maxDownloadBytes = 64 << 20
 	maxIndexBytes    = 256 << 20
-
-	chartsSetting = "render.chartRepositories"
-	basesSetting  = "render.bases"
 )
 
-// UnlistedError is a URL that the policy does not allow to be fetched.
-type UnlistedError struct {
-	URL string
-	// Setting is the list in remit.yaml that would allow it.
-	Setting string
-}
-
-func (e *UnlistedError) Error() string { return e.URL + " is not listed in the policy" }
-
-// Hint names the setting that would allow the URL.
-func (e *UnlistedError) Hint() string {
-	return fmt.Sprintf("add %s to %s in remit.yaml", e.URL, e.Setting)
-}
-
-// Fetcher fetches what its lists allow. It must be closed.
+// Fetcher fetches what its lists allow. It is safe for concurrent use, and must be closed.
 type Fetcher struct {
-	// Charts and Bases are the URL prefixes that may be fetched.
-	Charts, Bases []string
+	// Charts, Bases and Sources are the URL prefixes that may be fetched.
+	Charts, Bases, Sources []string
+	// Mirrors maps a URL prefix to the one that is contacted in its place. REMIT_MIRRORS adds to it.
+	Mirrors map[string]string
 	// CacheDir may be empty, for no cache.
 	CacheDir string
+	// Untrusted is the folder of the repository being rendered, from which no credential is read.
+	Untrusted string
+
+	// isPublic replaces the function of that name in tests, whose servers are all on loopback.
+	isPublic func(netip.AddrPort) bool
 
 	mu       sync.Mutex
 	answers  map[string]func() (any, error)
 	cleanups []func() error
+	// secrets holds every credential that was handed out, to keep it out of errors.
+	secrets []string
+	// down holds the hosts that did not answer, so that each costs one timeout.
+	down map[string]error
 }
 
 // once makes each request one time, so that all roots see the same answer.
@@ -73,7 +73,7 @@ func (f *Fetcher) onClose(cleanup func() error) {
 	f.cleanups = append(f.cleanups, cleanup)
 }
 
-// Close removes what was cloned.
+// Close removes what was cloned, and closes the connections.
 func (f *Fetcher) Close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -85,54 +85,38 @@ func (f *Fetcher) Close() error {
 	return errors.Join(errs...)
 }
 
-// guard is a transport that refuses a request before anything is sent.
-type guard func(*url.URL) error
+var sha256Form = regexp.MustCompile(`^(?i)(?:sha256:)?([0-9a-f]{64})$`)
 
-func (g guard) RoundTrip(req *http.Request) (*http.Response, error) {
-	if err := g(req.URL); err != nil {
-		return nil, err
+// cached gives the content with that digest. What the cache holds is verified
+// like a download, so a damaged or planted entry is fetched again. The download
+// is told whether there is a digest to prove what it brings.
+func (f *Fetcher) cached(digest string, download func(proven bool) ([]byte, error)) ([]byte, error) {
+	match := sha256Form.FindStringSubmatch(digest)
+	if match == nil {
+		return download(false)
 	}
-	return http.DefaultTransport.RoundTrip(req)
-}
-
-func only(prefixes []string, setting string) guard {
-	return func(u *url.URL) error {
-		if Listed(prefixes, u.String()) {
-			return nil
+	digest = strings.ToLower(match[1])
+	file := filepath.Join(f.CacheDir, "sha256", digest)
+	if f.CacheDir != "" {
+		if data, err := os.ReadFile(file); err == nil && digestOf(data) == digest {
+			return data, nil
 		}
-		return &UnlistedError{Display(u.String()), setting}
 	}
-}
-
-func get(ctx context.Context, allow guard, address string, limit int64) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	data, err := download(true)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a URL", Display(address))
-	}
-	resp, err := (&http.Client{Transport: allow}).Do(req)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("fetch %s: %w", Display(address), failed.Err)
-	} else if err != nil {
 		return nil, err
 	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("fetch %s: %s", Display(address), resp.Status)
+	if got := digestOf(data); got != digest {
+		return nil, fmt.Errorf("the download has digest %s, but was published as %s", got, digest)
 	}
-	data, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is larger than %d MiB", Display(address), limit>>20)
+	// A cache that cannot be written costs only time.
+	if f.CacheDir != "" && os.MkdirAll(filepath.Dir(file), 0o700) == nil {
+		_ = os.WriteFile(file, data, 0o600)
 	}
-	return data, err
+	return data, nil
 }
 
-// Display gives a URL without the parts that may hold a credential.
-func Display(address string) string {
-	address, _, _ = strings.Cut(address, "?")
-	scheme, rest, ok := strings.Cut(address, "://")
-	host, _, _ := strings.Cut(rest, "/")
-	if at := strings.LastIndexByte(host, '@'); ok && at >= 0 && scheme != "ssh" {
-		return scheme + "://" + rest[at+1:]
-	}
-	return address
+func digestOf(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
 }

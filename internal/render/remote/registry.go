@@ -4,95 +4,172 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
+	"sync/atomic"
 
+	"github.com/Masterminds/semver/v3"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2"
 	"oras.land/oras-go/v2/content"
+	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry"
 	orasremote "oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/errcode"
+
+	"github.com/remit/remit/internal/diag"
 )
 
-const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+// The second is what Helm wrote before version 3.7.
+var chartLayers = []string{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"}
 
 func (f *Fetcher) registryChart(ctx context.Context, ref ChartRef) ([]byte, error) {
-	address := strings.TrimSuffix(strings.TrimRight(ref.Repository, "/")+"/"+ref.Name, "/")
-	if !Listed(f.Charts, address) {
-		return nil, &UnlistedError{Display(address), chartsSetting}
-	}
-	data, err := f.pull(ctx, address, ref)
-	if err != nil {
-		return nil, fmt.Errorf("chart %s: %w", ref, err)
-	}
-	return data, nil
+	data, _, err := f.pull(ctx, ref, f.Charts, ChartsSetting, func(layer ocispec.Descriptor) bool { return slices.Contains(chartLayers, layer.MediaType) })
+	return data, err
 }
 
-func (f *Fetcher) pull(ctx context.Context, address string, ref ChartRef) ([]byte, error) {
-	repo, err := f.connect(address)
-	if err != nil {
-		return nil, err
+// session is the access to one repository of a registry.
+type session struct {
+	*Fetcher
+	*orasremote.Repository
+	// origin is the registry's scheme and host.
+	origin   *url.URL
+	prefixes []string
+	setting  string
+	// withheld says why credentials that the user may have were not used.
+	withheld atomic.Pointer[string]
+}
+
+// pull gives the first wanted layer of an artifact, and the digest of its manifest.
+func (f *Fetcher) pull(ctx context.Context, ref ChartRef, prefixes []string, setting string, wanted func(ocispec.Descriptor) bool) (data []byte, digest string, err error) {
+	if !Listed(prefixes, ref.Address()) {
+		return nil, "", &UnlistedError{ref.Address(), setting}
 	}
-	reference, err := chooseTag(ctx, repo, ref)
-	if err != nil {
-		return nil, err
+	s := &session{Fetcher: f, prefixes: prefixes, setting: setting}
+	if err := s.connect(ctx, ref.Address()); err != nil {
+		return nil, "", err
 	}
-	data, err := f.cached(ref.Digest, func() ([]byte, error) {
-		_, data, err := oras.FetchBytes(ctx, repo, reference, oras.DefaultFetchBytesOptions)
-		return data, err
-	})
+	raw, err := s.manifest(ctx, ref)
 	if err != nil {
-		return nil, err
+		return nil, "", s.withCause(err)
 	}
 	var manifest ocispec.Manifest
-	if err := json.Unmarshal(data, &manifest); err != nil {
-		return nil, fmt.Errorf("bad manifest: %w", err)
+	if err := json.Unmarshal(raw, &manifest); err != nil {
+		return nil, "", fmt.Errorf("bad manifest: %w", err)
 	}
-	for _, layer := range manifest.Layers {
-		if layer.MediaType == chartLayer && layer.Size <= maxDownloadBytes {
-			return f.cached(layer.Digest.String(), func() ([]byte, error) { return content.FetchAll(ctx, repo, layer) })
-		}
+	i := slices.IndexFunc(manifest.Layers, wanted)
+	if i < 0 || manifest.Layers[i].Size > maxDownloadBytes {
+		return nil, "", fmt.Errorf("the artifact holds no layer of the right type and of up to %d MiB", maxDownloadBytes>>20)
 	}
-	return nil, fmt.Errorf("the artifact holds no chart of up to %d MiB", maxDownloadBytes>>20)
+	layer := manifest.Layers[i]
+	data, err = f.cached(layer.Digest.String(), func(bool) ([]byte, error) { return content.FetchAll(ctx, s.Repository, layer) })
+	return data, "sha256:" + digestOf(raw), s.withCause(err)
 }
 
-// connect prepares anonymous access. The registry may send the client elsewhere
-// for a token or a blob, and any other host has to be listed too.
-func (f *Fetcher) connect(address string) (*orasremote.Repository, error) {
-	repo, err := orasremote.NewRepository(strings.TrimPrefix(address, "oci://"))
+func (s *session) withCause(err error) error {
+	response, answered := errors.AsType[*errcode.ErrorResponse](err)
+	refused := errors.Is(err, auth.ErrBasicCredentialNotFound) ||
+		answered && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden)
+	if why := s.withheld.Load(); refused && why != nil {
+		return diag.WithHint(err, *why)
+	}
+	return err
+}
+
+// connect prepares access to the registry, or to its mirror. It uses plain HTTP
+// only for loopback, and for a mirror that is written with http://.
+func (s *session) connect(ctx context.Context, address string) error {
+	u, err := s.contact(address)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	host := repo.Reference.Host()
-	name := (&url.URL{Host: host}).Hostname()
-	repo.PlainHTTP = name == "localhost" || net.ParseIP(name).IsLoopback()
-	allow := guard(func(u *url.URL) error {
-		if u.Host == host || Listed(f.Charts, u.String()) {
-			return nil
-		}
-		return &UnlistedError{u.Scheme + "://" + u.Host, chartsSetting}
-	})
-	repo.Client = &auth.Client{Client: &http.Client{Transport: allow}, Cache: auth.NewCache()}
-	return repo, nil
+	if s.Repository, err = orasremote.NewRepository(u.Host + u.Path); err != nil {
+		return err
+	}
+	s.origin = &url.URL{Scheme: "https", Host: s.Reference.Host()}
+	if s.PlainHTTP = u.Scheme == "http" || u.Scheme == "oci" && isLoopback(u); s.PlainHTTP {
+		s.origin.Scheme = "http"
+	}
+	credential, passedOver, err := s.registryCredential(ctx, &url.URL{Scheme: s.origin.Scheme, Host: u.Host})
+	if passedOver != nil {
+		s.withheld.Store(new(passedOver.Error() + "; " + credentialsHint(u.String())))
+	}
+	s.Client = &auth.Client{
+		Client: &http.Client{Transport: roundTripper(s.roundTrip)}, Cache: auth.NewCache(), Header: http.Header{"User-Agent": {"remit"}},
+		Credential:           auth.StaticCredential(u.Host, credential),
+		BlockedRealmPrefixes: []netip.Prefix{}, // Fetcher.send checks the address as it connects.
+	}
+	return err
 }
 
-// chooseTag picks a manifest. A tag cannot hold "+", so Helm writes "_" for it.
-func chooseTag(ctx context.Context, repo *orasremote.Repository, ref ChartRef) (string, error) {
+// Docker Hub is one service with several hosts.
+const (
+	dockerHub       = "registry-1.docker.io"
+	dockerHubTokens = "https://auth.docker.io"
+)
+
+// byDigest matches a request whose answer the caller holds against the digest in it.
+var byDigest = regexp.MustCompile(`^/v2/.+/(blobs|manifests)/sha256:[0-9a-f]{64}$`)
+
+// roundTrip lets a request leave the registry only for a token, for content under a digest, or to a listed host.
+func (s *session) roundTrip(req *http.Request) (*http.Response, error) {
+	if sameOrigin(req.URL, s.origin) {
+		return s.send(req)
+	}
+	first := req
+	for first.Response != nil {
+		first = first.Response.Request
+	}
+	listed := Listed(s.prefixes, req.URL.String()) || s.origin.Host == dockerHub && Listed([]string{dockerHubTokens}, req.URL.String())
+	// Apart from the link to the next page of tags, only a request for a token starts at another host.
+	forToken := req == first && !strings.HasSuffix(req.URL.Path, "/tags/list")
+	proven := sameOrigin(first.URL, s.origin) && byDigest.MatchString(first.URL.Path)
+	elsewhere := &UnlistedError{req.URL.Scheme + "://" + req.URL.Host, s.setting}
+	switch {
+	case forToken && listed:
+		return s.send(req)
+	case req.Method != http.MethodGet, !forToken && !proven && !listed:
+		// The body of a POST holds the credentials.
+		return nil, elsewhere
+	case forToken && req.Header.Get("Authorization") != "":
+		s.withheld.Store(new("the registry's tokens come from another host, which got no credentials; to trust it with them, " +
+			(&UnlistedError{Display(req.URL.String()), s.setting}).Hint()))
+	}
+	anonymous := req.Clone(req.Context())
+	anonymous.Header.Del("Authorization")
+	anonymous.Header.Del("Referer")
+	return s.send(anonymous)
+}
+
+// manifest fetches the manifest that ref selects. A tag cannot hold "+", so Helm writes "_" for it.
+func (s *session) manifest(ctx context.Context, ref ChartRef) ([]byte, error) {
+	fetch := func(reference string) ([]byte, error) {
+		_, data, err := oras.FetchBytes(ctx, s.Repository, strings.ReplaceAll(reference, "+", "_"), oras.DefaultFetchBytesOptions)
+		return data, err
+	}
 	if ref.Digest != "" || ref.Tag != "" {
-		return cmp.Or(ref.Digest, ref.Tag), nil
+		return s.cached(ref.Digest, func(bool) ([]byte, error) { return fetch(cmp.Or(ref.Digest, ref.Tag)) })
+	}
+	// An exact version spares the list of tags, which can run to many pages.
+	if _, err := semver.StrictNewVersion(strings.TrimPrefix(ref.Version, "v")); err == nil && ref.TagFilter == "" {
+		if data, err := fetch(ref.Version); !errors.Is(err, errdef.ErrNotFound) {
+			return data, err
+		}
 	}
 	filter, err := regexp.Compile(ref.TagFilter)
 	if err != nil {
-		return "", fmt.Errorf("semverFilter: %w", err)
+		return nil, fmt.Errorf("semverFilter: %w", err)
 	}
-	tags, err := registry.Tags(ctx, repo)
+	tags, err := registry.Tags(ctx, s.Repository)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	var versions []string
 	for _, tag := range tags {
@@ -102,7 +179,7 @@ func chooseTag(ctx context.Context, repo *orasremote.Repository, ref ChartRef) (
 	}
 	i := choose(versions, ref.Version)
 	if i < 0 {
-		return "", fmt.Errorf("none of the registry's %d tags is that version", len(tags))
+		return nil, fmt.Errorf("none of the registry's %d tags is that version", len(tags))
 	}
-	return strings.ReplaceAll(versions[i], "+", "_"), nil
+	return fetch(versions[i])
 }

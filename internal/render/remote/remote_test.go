@@ -62,7 +62,7 @@ func serveChart(t *testing.T, archive string) (url string, pages map[string]stri
 		"/v2/web/tags/list":             `{"tags": ["1.1.0", "1.2.0_build", "latest"]}`,
 		"/v2/web/blobs/" + digest:       archive,
 		"/v2/web/manifests/1.1.0":       `{"layers": []}`,
-		"/v2/web/manifests/1.2.0_build": fmt.Sprintf(`{"layers": [{"mediaType": %q, "digest": %q, "size": %d}]}`, chartLayer, digest, len(archive)),
+		"/v2/web/manifests/1.2.0_build": fmt.Sprintf(`{"layers": [{"mediaType": %q, "digest": %q, "size": %d}]}`, chartLayers[0], digest, len(archive)),
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if page, exists := pages[r.URL.Path]; exists {
@@ -86,7 +86,7 @@ func TestChart(t *testing.T) {
 		{repository, "2.0.0", "but was published as"},
 		{repository, "3.0.0", "no such chart or version"},
 		{registry, "1.x", "the archive"},
-		{registry, "1.1.0", "holds no chart"},
+		{registry, "1.1.0", "holds no layer"},
 		{registry, "3.0.0", "none of the registry's 3 tags"},
 	} {
 		data, err := fetcher.Chart(t.Context(), ChartRef{Repository: tc.repository, Name: "web", Version: tc.version})
@@ -114,7 +114,7 @@ func TestNothingUnlistedIsFetched(t *testing.T) {
 	fetcher := &Fetcher{}
 	_, chartErr := fetcher.Chart(t.Context(), ChartRef{Repository: server.URL, Name: "web"})
 	_, fileErr := fetcher.File(t.Context(), server.URL+"/pod.yaml")
-	_, _, baseErr := fetcher.Base(t.Context(), server.URL+"/acme/bases//web")
+	_, _, _, baseErr := fetcher.Base(t.Context(), server.URL+"/acme/bases//web")
 	for i, err := range []error{chartErr, fileErr, baseErr} {
 		if unlisted, ok := errors.AsType[*UnlistedError](err); !ok || !strings.Contains(unlisted.Hint(), server.URL) {
 			t.Errorf("request %d gives %v", i, err)
@@ -137,7 +137,7 @@ func TestABaseIsClonedAtItsRef(t *testing.T) {
 	defer server.Close()
 	fetcher := &Fetcher{Bases: []string{server.URL}}
 	defer fetcher.Close()
-	files, dir, err := fetcher.Base(t.Context(), server.URL+"/"+filepath.Base(repo.Dir)+"//web?ref=v1")
+	files, _, dir, err := fetcher.Base(t.Context(), server.URL+"/"+filepath.Base(repo.Dir)+"//web?ref=v1")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -84,6 +84,8 @@ type Root struct {
 	// Inputs lists, sorted, the files that the build read, the folders that it
 	// listed and the paths that it looked for in vain.
 	Inputs []string
+	// Follows lists the branches and tags that the root was rendered from, other than the tree's own.
+	Follows []Followed
 	// Reused says that the build was taken from an earlier result.
 	Reused bool
 }
@@ -97,6 +99,8 @@ type Gap struct {
 	What string `json:"what"`
 	// Hint is the setting or step that would let it be checked.
 	Hint string `json:"hint,omitempty"`
+	// Fetch is set for a remote source.
+	Fetch Fetch `json:"-"`
 	// Source is the name by which a policy accepts it unseen: a URL, a Secret or a path, and otherwise Unit.
 	Source string `json:"-"`
 	// Namespace is where the missing objects would go. It is empty if they could go anywhere.
@@ -122,6 +126,8 @@ type Failure struct {
 	diag.Fault
 	// Unit is the object that applies the root, if there is one.
 	Unit bundles.ObjectRef
+	// Fetch is set if a listed source could not be fetched.
+	Fetch Fetch
 }
 
 // Named gives the fault as it is reported, with the unit's name in its message.

@@ -21,6 +21,8 @@ type Draft struct {
 type Product struct {
 	Drafts []Draft
 	Gaps   []Gap
+	// Follows lists the branches that remote bases were taken from.
+	Follows []Followed
 }
 
 // Decode fills a struct from a value. Names match by exact case, as they do for the API server.

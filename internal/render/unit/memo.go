@@ -2,14 +2,20 @@ package unit
 
 import (
 	"context"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
 )
 
-// Memo holds the builds of one render, so that none is made twice. One goroutine may use it at a time.
+// Memo holds the builds of one render, so that none is made twice. It is safe for concurrent use.
 type Memo struct {
+	mu              sync.Mutex
 	builds, earlier map[string]outcome
+	running         singleflight.Group
 }
 
 type outcome struct {
@@ -32,19 +38,32 @@ func NewMemo(earlier *Memo) *Memo {
 func (m *Memo) Finish() { m.earlier = nil }
 
 func (m *Memo) build(ctx context.Context, fsys tree.FS, key string, build func(tree.FS) (rendered.Product, error)) outcome {
-	done, ok := m.builds[key]
-	if ok {
+	done, _, _ := m.running.Do(key, func() (any, error) {
+		m.mu.Lock()
+		done, ok := m.builds[key]
+		m.mu.Unlock()
+		if !ok {
+			done = m.makeBuild(ctx, fsys, key, build)
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.builds[key] = done
+		}
+		return done, nil
+	})
+	return done.(outcome)
+}
+
+func (m *Memo) makeBuild(ctx context.Context, fsys tree.FS, key string, build func(tree.FS) (rendered.Product, error)) outcome {
+	done, ok := m.earlier[key]
+	fetchFailed := slices.ContainsFunc(done.Gaps, func(gap rendered.Gap) bool { return gap.Fetch.Failure != "" })
+	if ok && done.err == nil && !fetchFailed && done.recorder.Unchanged(fsys) {
+		done.reused = true
 		return done
 	}
-	if done, ok = m.earlier[key]; ok && done.err == nil && done.recorder.Unchanged(fsys) {
-		done.reused = true
-	} else {
-		done = outcome{recorder: tree.Record(fsys)}
-		done.Product, done.err = build(done.recorder)
-	}
-	if done.err != nil && ctx.Err() != nil {
+	done = outcome{recorder: tree.Record(fsys)}
+	done.Product, done.err = build(done.recorder)
+	if ctx.Err() != nil {
 		done.err = context.Cause(ctx)
 	}
-	m.builds[key] = done
 	return done
 }

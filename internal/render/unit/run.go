@@ -15,7 +15,7 @@ import (
 // unknown about the unit into its objects, and takes secret values out of both them and the error.
 func (s *Scope) Run(ctx context.Context, render func(context.Context, *Scope) error) error {
 	s.Placeholders = s.noteUnknown()
-	err := render(ctx, s)
+	err := s.bringHome(render(ctx, s))
 	for _, o := range s.Objects {
 		o.MarkEncrypted()
 		if len(s.Placeholders) > 0 {

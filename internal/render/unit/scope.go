@@ -21,7 +21,6 @@ import (
 	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/render/helm"
 	"github.com/remit/remit/internal/render/kustomize"
-	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
 )
@@ -50,7 +49,8 @@ type Env struct {
 	// Own reports whether a git URL means this repository. The path is what the unit wants from it.
 	Own func(url, path string) bool
 	// Tracks reports whether a git ref means the tree being rendered.
-	Tracks func(ref string) bool
+	Tracks  func(ref string) bool
+	Sources Sources
 }
 
 // Lookup gives the distinct definitions of an object in the unit's cluster. If the
@@ -87,6 +87,10 @@ type Scope struct {
 	// Partial says that some input is not known, so a failed build proves nothing.
 	Partial bool
 
+	// Follows lists the refs that the unit was rendered from and that can move.
+	Follows []rendered.Followed
+
+	fetched        []fetchedFor
 	recorders      []*tree.Recorder
 	builds, reused int
 }
@@ -121,6 +125,7 @@ func (s *Scope) BuildAt(ctx context.Context, unit rendered.Locator, key any, bui
 		})
 		s.Gaps = append(s.Gaps, gap)
 	}
+	s.Follows = append(s.Follows, done.Follows...)
 	objects := make([]*rendered.Object, len(done.Drafts))
 	for i, draft := range done.Drafts {
 		objects[i] = &rendered.Object{Value: draft.Value, Locate: func(path ...string) rendered.Position { return draft.Locate(unit, path) }}
@@ -217,28 +222,6 @@ func MarkVariables(objects []*rendered.Object) {
 			o.MarkVariables()
 		}
 	}
-}
-
-// FromHere reports whether a git source is this repository. It reports a gap for
-// another repository, and for a ref that may hold something else than this tree.
-func (s *Scope) FromHere(field []string, url, ref, path string) bool {
-	if !s.Own(url, path) {
-		gap := s.Gap(field, "what it takes from another repository, "+remote.Display(url),
-			"check it there; if that URL means this repository, add it to render.repositories in remit.yaml")
-		gap.Source, gap.Digest, gap.Inputs = remote.Display(url), url+" "+ref, []string{}
-		// The URL may be this repository under another name, so a file at the same path here may be an input.
-		if name, kind, err := tree.Resolve(s.FS, path); err == nil && kind != tree.Missing && name != "." {
-			gap.Folders = []string{s.FS.Origin(name)}
-		}
-		return false
-	}
-	if !s.Tracks(ref) {
-		name := strings.TrimPrefix(ref, "refs/heads/")
-		gap := s.Gap(field, "what "+name+" holds: it follows that ref, and was rendered from these files instead", "check that ref as well")
-		gap.Source, gap.StandIn = remote.Display(url)+"@"+name, true
-		s.Partial = true
-	}
-	return true
 }
 
 // Digest identifies a value that came from JSON or YAML.

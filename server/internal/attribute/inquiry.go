@@ -197,6 +197,7 @@ func (h *history) renderOptions() render.Options {
 	}
 	// The policy's authors do not decide what the server contacts.
 	opts.Settings.Render.ChartRepositories, opts.Settings.Render.Bases = h.config.Render.ChartRepositories, h.config.Render.Bases
+	opts.Settings.Render.Sources, opts.Settings.Render.Mirrors = nil, nil
 	return opts
 }
 
