@@ -79,11 +79,7 @@ func (c *cluster) expect(want string) {
 	list, err := c.api("").Denials(c.t.Context(), api.DenialFilter{}, 100)
 	check(c.t, err)
 	for _, d := range list.Denials {
-		state := string(d.Severity)
-		if d.Resolution != nil {
-			state = string(d.Resolution.Outcome)
-		}
-		got = append(got, d.Object.Name+" "+state)
+		got = append(got, d.Object.Name+" "+string(d.Standing()))
 	}
 	if strings.Join(got, ", ") != want {
 		c.t.Fatalf("got %q, want %q", got, want)

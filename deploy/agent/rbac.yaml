@@ -43,6 +43,10 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
     verbs: [get, list]
+  # Why a StatefulSet, DaemonSet or Job gets no Pods, which only an Event says.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   # The audit's results.
   - apiGroups: [wgpolicyk8s.io]
     resources: [policyreports, clusterpolicyreports]

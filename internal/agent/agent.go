@@ -226,7 +226,7 @@ func (a *agent) notReady() error {
 
 func (a *agent) directory(maxAge time.Duration) *units.Directory {
 	return &units.Directory{
-		Get: a.client.Recent(maxAge).Get, Catalog: func() kube.Catalog { return *a.catalog.Load() },
+		Get: a.client.Recent(maxAge).Get, Select: a.client.Select, Catalog: func() kube.Catalog { return *a.catalog.Load() },
 		ArgoNamespace: a.ArgoNamespace, Reconcilers: a.Reconcilers,
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/agent/audit"
 	"github.com/remit/remit/internal/agent/units"
+	"github.com/remit/remit/internal/agent/webhook"
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/decide"
 )
@@ -21,7 +22,7 @@ func (a *agent) lead(ctx context.Context) {
 		work.Go(func() { a.auditRepeatedly(ctx) })
 	}
 	watcher := units.Watcher{
-		Client: a.client, Directory: a.directory(time.Second), Emit: a.unitChanged,
+		Client: a.client, Directory: a.directory(time.Second), Emit: func(event api.UnitEvent) { a.unitChanged(ctx, event) },
 		OnResult: func(err error) { a.problems.set("reconcilers", err) },
 	}
 	watcher.Run(ctx)
@@ -31,7 +32,13 @@ func (a *agent) lead(ctx context.Context) {
 	a.metrics.auditViolations.Reset()
 }
 
-func (a *agent) unitChanged(event api.UnitEvent) {
+func (a *agent) unitChanged(ctx context.Context, event api.UnitEvent) {
+	if event.State == api.UnitHealthy {
+		// Breaking the glass takes effect at once, and this replica may notice it only seconds later.
+		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+		defer cancel()
+		event.GateOff = webhook.Off(ctx, a.client)
+	}
 	for _, d := range event.Denials {
 		a.Log.Info("a reconciler was denied", "unit", event.Unit.String(), "id", d.DenialID, "object", d.Object.String(), "by", d.DeniedBy)
 	}

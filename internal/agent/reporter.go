@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/agent/admission"
+	"github.com/remit/remit/internal/agent/denial"
 	"github.com/remit/remit/internal/agent/queue"
 	"github.com/remit/remit/internal/agent/units"
 	"github.com/remit/remit/internal/api"
@@ -113,6 +114,11 @@ func (r *reporter) complete(ctx context.Context, p pendingEvent) {
 	}
 	e.Requester.Class = r.directory.Classify(ctx, e.Requester.Username, p.marks)
 	e.Unit, _ = r.directory.Of(ctx, p.marks) // The event stands without its unit, and the unit watcher says what is wrong.
+	e.Marked = units.Marked(p.marks)
+	// A unit that was read a moment ago may have been given a Secret since.
+	if r.agent.directory(0).FedBySecrets(ctx, p.marks) {
+		e.Violations = denial.Withhold(e.Violations)
+	}
 	r.send(p.Event)
 }
 

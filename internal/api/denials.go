@@ -147,12 +147,23 @@ type Sighting struct {
 	Requester  Requester    `json:"requester,omitzero"`
 	Unit       *Unit        `json:"unit,omitempty"`
 	Policy     ActivePolicy `json:"policy,omitzero"`
+	// Marked is as in an [AdmissionEvent].
+	Marked bool `json:"marked,omitempty"`
+	// Hub is the cluster in which Unit lives, if the unit applies to another one.
+	Hub string `json:"hub,omitempty"`
+	// Deletion says that the refused write was the object's deletion.
+	Deletion bool `json:"deletion,omitempty"`
+	// Admitted is set where another gate refuses a workload's Pods.
+	Admitted PodsAdmitted `json:"admitted,omitzero"`
 
-	// UnitState is the last that the unit reported. The next three are from its last refusal.
+	// UnitState is the last that the unit reported. The next four are from its last refusal.
 	UnitState UnitState           `json:"unitState,omitempty"`
 	Effect    string              `json:"effect,omitempty"`
 	Applied   []bundles.ObjectRef `json:"applied,omitempty"`
 	HeldBack  []bundles.ObjectRef `json:"heldBack,omitempty"`
+	Gone      []bundles.ObjectRef `json:"gone,omitempty"`
+	// Unenforced is set once the refused object has been applied after all, with its violation. The sighting stays open.
+	Unenforced *Unenforced `json:"unenforced,omitempty"`
 	// Audited says that an audit has found it too.
 	Audited bool `json:"audited,omitempty"`
 
@@ -172,6 +183,18 @@ type Evidence struct {
 	Outcome Outcome      `json:"outcome"`
 	Unit    *Unit        `json:"unit,omitempty"`
 	Policy  ActivePolicy `json:"policy,omitzero"`
+	// Audited says that the report is a complete audit, which looked at the live object.
+	Audited bool `json:"audited,omitempty"`
+	// GateOff says that the unit applied everything while Remit's webhook was off.
+	GateOff bool `json:"gateOff,omitempty"`
+}
+
+// Unenforced says when a refused object was applied without being corrected.
+type Unenforced struct {
+	Time time.Time `json:"time"`
+	// GateOff says that the agent saw its webhook switched off. Without it, nobody knows how the object got in.
+	GateOff     bool   `json:"gateOff,omitempty"`
+	Explanation string `json:"explanation"`
 }
 
 // Cause is why a denial came about.
@@ -196,6 +219,12 @@ type Attribution struct {
 	Repository string  `json:"repository,omitempty"`
 	Branch     string  `json:"branch,omitempty"`
 	Commit     *Commit `json:"commit,omitempty"`
+	// Pin is set if the cluster does not follow Branch itself. Its kind is never PinRevision.
+	Pin Pin `json:"pin,omitzero"`
+	// Rewritten says that a force push has taken the commit at fault off Branch.
+	Rewritten bool `json:"rewritten,omitempty"`
+	// Removed says that the object has left git, and that the cause is what removed it.
+	Removed bool `json:"removed,omitempty"`
 	// Revert is the command that undoes Commit.
 	Revert string `json:"revert,omitempty"`
 	// Suspects are the commits that the search could not tell apart. None of them is blamed.
@@ -240,6 +269,8 @@ const (
 	OutcomeRelaxed     Outcome = "policy-relaxed"
 	OutcomeUnitDeleted Outcome = "unit-deleted"
 	OutcomeCleared     Outcome = "cleared" // It is over, and no commit or release is known to have ended it.
+	// OutcomeUnenforced resolves nothing: the object was applied with its violation, and the denial stays open.
+	OutcomeUnenforced Outcome = "applied-unenforced"
 )
 
 // Resolution says how and when a denial ended.

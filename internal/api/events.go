@@ -77,6 +77,8 @@ type Violation struct {
 	Path      []string  `json:"path,omitempty"`
 	Allowance Allowance `json:"allowance,omitempty"`
 	Failed    bool      `json:"failed,omitempty"` // The rule raised an error or ran out of time.
+	// Withheld says that the agent left out the gate's own words, because they may quote a value from a Secret.
+	Withheld bool `json:"withheld,omitempty"`
 }
 
 // Allowance says why a violation of a denying rule only drew a warning.
@@ -109,6 +111,8 @@ type AdmissionEvent struct {
 	Workload bundles.ObjectRef `json:"workload"`
 	// Unit is the one whose marks the workload carries, if that unit exists.
 	Unit *Unit `json:"unit,omitempty"`
+	// Marked says that the workload carries the marks of a unit, which need not be in this cluster.
+	Marked bool `json:"marked,omitempty"`
 	// Violations holds the reasons for a denial, or else the warnings.
 	Violations []Violation `json:"violations"`
 }
@@ -153,6 +157,9 @@ type Unit struct {
 	Parent *Unit `json:"parent,omitempty"`
 	// Destination is set when the unit applies to a cluster other than the one that it lives in.
 	Destination string `json:"destination,omitempty"`
+	// SettingsChanged says that the unit fails at the very revision that it last applied, from which it now
+	// builds other manifests. So its patches or variables were changed after it had recorded that revision.
+	SettingsChanged bool `json:"settingsChanged,omitempty"`
 }
 
 // String gives "Kind namespace/name".
@@ -168,7 +175,28 @@ type UnitSource struct {
 	Attempted SourceRevision `json:"attempted,omitzero"`
 	// Applied is the last one that went through. It is zero if none has.
 	Applied SourceRevision `json:"applied,omitzero"`
+	// Pin is zero if the source is known to follow a branch.
+	Pin Pin `json:"pin,omitzero"`
 }
+
+// Pin is what a source follows in place of a branch. A commit to a branch does not reach such a source by itself.
+type Pin struct {
+	Kind PinKind `json:"kind"`
+	Name string  `json:"name,omitempty"`
+}
+
+// PinKind says what the name of a [Pin] is.
+type PinKind string
+
+// The kinds of [Pin].
+const (
+	PinTag      PinKind = "tag"
+	PinRange    PinKind = "semver" // The newest tag in a range of versions.
+	PinCommit   PinKind = "commit"
+	PinArtifact PinKind = "artifact" // An OCI artifact, which a pipeline builds from git.
+	// PinRevision is Argo CD's targetRevision. Only the repository knows whether it is a branch or one of the others.
+	PinRevision PinKind = "revision"
+)
 
 // SourceRevision is a version of a [UnitSource].
 type SourceRevision struct {
@@ -205,6 +233,10 @@ type UnitEvent struct {
 	HeldBack []bundles.ObjectRef `json:"heldBack,omitempty"`
 	// Effect says in a sentence or two what this reconciler does with the rest of a refused change.
 	Effect string `json:"effect,omitempty"`
+	// Gone lists objects that the refused unit had applied, and that the cluster no longer has.
+	Gone []bundles.ObjectRef `json:"gone,omitempty"`
+	// GateOff says, of a healthy unit, that Remit's webhook was switched off or missing at the time.
+	GateOff bool `json:"gateOff,omitempty"`
 }
 
 // The admission gates whose denials an agent recognises.
@@ -225,6 +257,22 @@ type UnitDenial struct {
 	// Object lacks an APIVersion where the reconciler gives none, and is zero if the message names no object.
 	Object     bundles.ObjectRef `json:"object"`
 	Violations []Violation       `json:"violations"`
+	// Deletion says that the reconciler was trying to delete the object.
+	Deletion bool `json:"deletion,omitempty"`
+}
+
+// PodRefusal is another gate's refusal of the Pods that a workload makes. Its Object is the workload.
+type PodRefusal struct {
+	UnitDenial
+	Admitted PodsAdmitted `json:"admitted,omitzero"`
+}
+
+// PodsAdmitted says which of a workload's Pod templates got past a gate. It is zero if that is not known.
+type PodsAdmitted struct {
+	// Template is when the newest template that has Pods was rolled out.
+	Template time.Time `json:"template,omitzero"`
+	// Never says that its Pods have been refused since the workload was created.
+	Never bool `json:"never,omitempty"`
 }
 
 // AuditEvent is one page of an audit. Objects that are clean are not listed.
@@ -249,6 +297,10 @@ type AuditResult struct {
 	Undecided  []string          `json:"undecided,omitempty"` // Rules that failed, or whose grace period is not over.
 	// Exemptions holds, for each rule in Exempted, the exemption that lifts it.
 	Exemptions []ExemptionInUse `json:"exemptions,omitempty"`
+	// Marked is as in an [AdmissionEvent].
+	Marked bool `json:"marked,omitempty"`
+	// Refused holds what other gates say to the workload's Pods.
+	Refused []PodRefusal `json:"refused,omitempty"`
 }
 
 // Holds reports whether this result keeps open a violation of rule by workload.

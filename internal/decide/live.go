@@ -99,6 +99,7 @@ func (t *trial) run(ctx context.Context) (Outcome, error) {
 	if len(t.review.Owners) > 0 && len(outcome.Findings) > 0 && len(t.Bundle.Settings().Exemptions) > 0 {
 		outcome.Verdict = t.ask(ctx, t.review)
 	}
+	t.exemptEarlierRevisions(ctx, &outcome.Verdict)
 	outcome.Workload = workload.Top(outcome.Object, t.owners)
 	return outcome, err
 }

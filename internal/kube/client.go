@@ -126,6 +126,19 @@ func (c *Client) Get(ctx context.Context, resource schema.GroupVersionResource, 
 	return object.Object, nil
 }
 
+// Select reads the first few hundred objects of a namespace that match a field selector. It needs the grant to list, and not that to get.
+func (c *Client) Select(ctx context.Context, resource schema.GroupVersionResource, namespace, selector string) ([]bundles.Object, error) {
+	list, err := c.Dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{FieldSelector: selector, Limit: fewestPerPage})
+	if err != nil {
+		return nil, Explain(err, resource.GroupResource(), "list")
+	}
+	objects := make([]bundles.Object, len(list.Items))
+	for i, item := range list.Items {
+		objects[i] = item.Object
+	}
+	return objects, nil
+}
+
 // EditSecret passes the data of one of the agent's Secrets to edit, and stores
 // it if edit reports a change. When another replica wrote first, edit runs
 // again on what that one wrote.

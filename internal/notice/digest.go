@@ -15,7 +15,9 @@ import (
 type news int
 
 const (
-	newsRefused news = iota
+	newsGone news = iota
+	newsUnenforced
+	newsRefused
 	newsTightened
 	newsWarning
 	newsWaiting
@@ -23,17 +25,23 @@ const (
 )
 
 var newsTitles = [...]func(count int) string{
-	newsRefused:   func(n int) string { return report.Count(n, "object") + " refused" },
-	newsTightened: func(n int) string { return report.Count(n, "object") + " in breach of a rule that now denies" },
-	newsWarning:   func(n int) string { return report.Count(n, "warning") },
-	newsWaiting:   func(n int) string { return report.Count(n, "object") + " fixed in git, and waiting for another fix" },
-	newsResolved:  func(n int) string { return fmt.Sprint(n, " resolved") },
+	newsGone:       func(int) string { return "URGENT: deleted from the cluster, and not replaced" },
+	newsUnenforced: func(n int) string { return report.Count(n, "refused object") + " applied uncorrected, and still open" },
+	newsRefused:    func(n int) string { return report.Count(n, "object") + " refused" },
+	newsTightened:  func(n int) string { return report.Count(n, "object") + " in breach of a rule that now denies" },
+	newsWarning:    func(n int) string { return report.Count(n, "warning") },
+	newsWaiting:    func(n int) string { return report.Count(n, "object") + " fixed in git, and waiting for another fix" },
+	newsResolved:   func(n int) string { return fmt.Sprint(n, " resolved") },
 }
 
 func newsOf(d api.Denial) news {
 	switch {
 	case d.State == api.DenialResolved:
 		return newsResolved
+	case d.Standing() == api.StandingGone:
+		return newsGone
+	case d.Standing() == api.StandingUnenforced:
+		return newsUnenforced
 	case len(d.WaitingFor()) > 0:
 		return newsWaiting
 	case d.Severity == api.SeverityRefused:

@@ -51,6 +51,8 @@ func commentTitle(open []api.Denial) string {
 		return "Resolved: no cluster refuses this pull request any longer"
 	case len(unfixed) == 0:
 		return "Fixed in git, and waiting for another fix"
+	case newsOf(mostUrgent(open)[0]) < newsRefused:
+		return tally(mostUrgent(open))
 	default:
 		return fmt.Sprintf("A cluster refuses %s from this pull request", report.Count(len(unfixed), "object"))
 	}
@@ -91,9 +93,9 @@ func (s Site) Status(name string, denials []api.Denial) forge.Status {
 	if len(unfixed) == 0 {
 		return forge.Status{Name: name, State: forge.Failure, Description: Waiting(open[0]), URL: s.Link(open[0])}
 	}
-	d := unfixed[0]
-	text := fmt.Sprintf("%s refuses %s: %s", list(d.Clusters()), d.Object, list(d.Rules()))
-	if len(unfixed) > 1 {
+	d := mostUrgent(unfixed)[0]
+	text := refusalLine(d)
+	if len(unfixed) > 1 && newsOf(d) == newsRefused {
 		text = fmt.Sprintf("%d objects are refused. %s", len(unfixed), text)
 	}
 	return forge.Status{Name: name, State: forge.Failure, Description: text, URL: s.Link(d)}

@@ -109,7 +109,7 @@ func Where(d api.Denial) Section {
 	var effect string
 	for _, s := range d.Sightings {
 		if s.Unit != nil {
-			units = append(units, s.Unit.String())
+			units = append(units, strings.TrimSuffix(s.Unit.String()+" in "+s.Hub, " in "))
 		}
 		if s.Ended == nil {
 			applied, held, effect = append(applied, names(s.Applied)...), append(held, names(s.HeldBack)...), cmp.Or(effect, s.Effect)
@@ -117,6 +117,8 @@ func Where(d api.Denial) Section {
 	}
 	headline := "The cluster accepted it, with a finding."
 	switch {
+	case slices.ContainsFunc(d.Sightings, func(s api.Sighting) bool { return s.Kind == api.SightingApply && s.Deletion }):
+		headline = "The cluster refused to let the reconciler delete it."
 	case saw(d, api.SightingApply):
 		headline = "The cluster refused the reconciler's write."
 	case saw(d, api.SightingController):
@@ -231,20 +233,28 @@ func release(p *api.ActivePolicy) string {
 // Next gives the way out.
 func Next(d api.Denial) Section {
 	a := d.Attribution
-	branch := cmp.Or(a.Branch, "the branch")
+	branch := followed(a)
 	switch {
+	case d.Standing() == api.StandingGone:
+		return goneStep(d)
+	case d.Standing() == api.StandingUnenforced:
+		return unenforcedStep(d)
+	case pruning(d):
+		return deletionStep(d)
+	case a.Rewritten:
+		return section(fmt.Sprintf("The cluster tried a commit that %s no longer has. Check that the rewritten branch is free of the violation, and that the cluster has fetched it.", branch))
 	case a.Cause == api.CauseBypass:
 		return section("Correct the object, and make the change through git.")
 	case d.Severity == api.SeverityWarning:
-		return section("Nothing is blocked yet. Correct the object in git before its next change.")
+		return section("Nothing is blocked yet. Correct the object in git before its next change.", "then", afterCommit(a))
 	case a.Commit == nil:
-		return section(fmt.Sprintf("Correct the object in git or, if it must stay as it is, ask the policy's owners for an exemption. Until then, %s describes a state that the cluster refuses.", branch))
+		return step(d, fmt.Sprintf("Correct the object in git or, if it must stay as it is, ask the policy's owners for an exemption. Until then, %s describes a state that the cluster refuses.", branch))
 	}
 	stands := "The push stands"
 	if a.Commit.Pull != nil {
 		stands = "The merge stands"
 	}
-	return section(fmt.Sprintf("Apply the fix in a new commit, or undo the change. %s, and %s still describes the refused state.", stands, branch), "undo", a.Revert)
+	return step(d, fmt.Sprintf("Apply the fix in a new commit, or undo the change. %s, and %s still describes the refused state.", stands, branch))
 }
 
 // Outcome names the end of a denial in a sentence.

@@ -10,15 +10,12 @@ import (
 	"github.com/remit/remit/internal/report"
 )
 
-// Standing is one word for a denial: its severity while it is open, "waiting" once it is fixed in git, and then its outcome.
+// Standing is one word for a denial: its [api.DenialStanding], or "waiting" once it is fixed in git.
 func Standing(d api.Denial) string {
-	if d.Resolution != nil {
-		return string(d.Resolution.Outcome)
-	}
 	if newsOf(d) == newsWaiting {
 		return "waiting"
 	}
-	return string(d.Severity)
+	return string(d.Standing())
 }
 
 // ShortCause is the cause in a few words, for a list.

@@ -34,7 +34,9 @@ type Stage struct {
 	Cluster *harness.Cluster
 	Agent   *harness.Agent
 	Flux    *harness.Flux
-	pulls   int
+
+	pulls      int
+	agentToken string
 }
 
 const routing = `url: %[1]s
@@ -96,14 +98,20 @@ func start(t testing.TB, files Files, proposeFixes bool, serveArgs []string) *St
 
 // AddCluster starts the cluster "prod" with the agent, which audits every two seconds, and with Flux.
 // The GitRepository "flux-system" follows main, and is fetched when [harness.Flux.Sync] asks.
-func (s *Stage) AddCluster(t testing.TB, agentArgs ...string) {
+func (s *Stage) AddCluster(t testing.TB) {
 	t.Helper()
 	s.Cluster = harness.StartCluster(t)
 	s.Flux = s.Cluster.StartFlux(t)
 	s.Flux.AddSource(t, "flux-system", s.Repo.CloneURL(s.Carol))
-	token := filepath.Join(t.TempDir(), "token")
-	harness.WriteFile(t, token, s.Server.Token(t, "prod", "agent"))
-	s.Agent = s.Cluster.AsAgent(t).StartAgent(t, slices.Concat(s.Server.Source(), []string{"--cluster", "prod", "--token-file", token, "--audit-interval", "2s"}, agentArgs)...)
+	s.agentToken = filepath.Join(t.TempDir(), "token")
+	harness.WriteFile(t, s.agentToken, s.Server.Token(t, "prod", "agent"))
+	s.StartAgent(t)
+}
+
+// StartAgent starts an agent for the cluster, with further arguments, and waits until it is ready.
+func (s *Stage) StartAgent(t testing.TB, args ...string) {
+	t.Helper()
+	s.Agent = s.Cluster.AsAgent(t).StartAgent(t, slices.Concat(s.Server.Source(), []string{"--cluster", "prod", "--token-file", s.agentToken, "--audit-interval", "2s"}, args)...)
 	s.Agent.AwaitReady(t)
 }
 

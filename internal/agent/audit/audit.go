@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/agent/denial"
 	"github.com/remit/remit/internal/agent/units"
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/decide"
@@ -55,14 +56,16 @@ type run struct {
 	directory units.Directory
 	now       time.Time
 	results   map[bundles.ObjectRef]*api.AuditResult
-	problems  []error
-	batch     []bundles.Object
-	podRules  []string // Those that can refuse a Pod.
+	// fedBySecrets holds the workloads whose results must not carry a rule's own words.
+	fedBySecrets map[bundles.ObjectRef]bool
+	problems     []error
+	batch        []bundles.Object
+	podRules     []string // Those that can refuse a Pod.
 }
 
 // Run audits the cluster once.
 func (a *Auditor) Run(ctx context.Context, j *decide.Judge) Report {
-	r := &run{judge: j, directory: a.Directory, now: time.Now(), results: map[bundles.ObjectRef]*api.AuditResult{}}
+	r := &run{judge: j, directory: a.Directory, now: time.Now(), results: map[bundles.ObjectRef]*api.AuditResult{}, fedBySecrets: map[bundles.ObjectRef]bool{}}
 	r.directory.Get = a.Client.Recent(lookupAge).Get
 	report := Report{Started: r.now}
 	rules := decide.Running(j.Bundle)
@@ -86,7 +89,11 @@ func (a *Auditor) Run(ctx context.Context, j *decide.Judge) Report {
 			r.note(fmt.Errorf("read %s: %w", resource.GroupResource(), err))
 		}
 	}
+	a.findRefusedPods(ctx, r)
 	for _, result := range r.results {
+		if r.fedBySecrets[result.Workload] {
+			withhold(result)
+		}
 		report.Results = append(report.Results, *result)
 	}
 	slices.SortFunc(report.Results, func(a, b api.AuditResult) int {
@@ -157,15 +164,9 @@ func (r *run) file(ctx context.Context, object bundles.Object, j judged) error {
 	if err != nil || len(outcome.Findings)+len(outcome.Exempted)+len(undecided) == 0 {
 		return err
 	}
-	ref := outcome.Workload.Ref()
-	result := r.results[ref]
-	if result == nil {
-		if len(r.results) == maxResults {
-			return fmt.Errorf("more than %d objects have findings, and the rest are not listed", maxResults)
-		}
-		result = &api.AuditResult{Workload: ref}
-		result.Unit, _ = r.directory.Of(ctx, outcome.Workload) // A finding stands without its unit, and the unit watcher says what is wrong.
-		r.results[ref] = result
+	result, err := r.resultOf(ctx, outcome.Workload)
+	if err != nil {
+		return err
 	}
 	for _, f := range outcome.Findings {
 		v := outcome.Violations([]decide.Finding{f})[0]
@@ -187,6 +188,26 @@ func (r *run) file(ctx context.Context, object bundles.Object, j judged) error {
 	}
 	result.Exempted, result.Undecided = union(result.Exempted, exempted), union(result.Undecided, undecided)
 	return nil
+}
+
+// resultOf returns a workload's result, which it adds if need be.
+func (r *run) resultOf(ctx context.Context, top bundles.Object) (*api.AuditResult, error) {
+	ref := top.Ref()
+	if r.results[ref] == nil {
+		if len(r.results) == maxResults {
+			return nil, fmt.Errorf("more than %d objects have findings, and the rest are not listed", maxResults)
+		}
+		unit, _ := r.directory.Of(ctx, top) // A finding stands without its unit, and the unit watcher says what is wrong.
+		r.results[ref], r.fedBySecrets[ref] = &api.AuditResult{Workload: ref, Unit: unit, Marked: units.Marked(top)}, r.directory.FedBySecrets(ctx, top)
+	}
+	return r.results[ref], nil
+}
+
+func withhold(result *api.AuditResult) {
+	result.Violations = denial.Withhold(result.Violations)
+	for i := range result.Refused {
+		result.Refused[i].Violations = denial.Withhold(result.Refused[i].Violations)
+	}
 }
 
 func union(a, b []string) []string {

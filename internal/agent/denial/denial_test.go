@@ -76,6 +76,7 @@ func TestOwnMessageIsReadBack(t *testing.T) {
 	})
 	got := Parse("Deployment/shop/api dry-run failed (Forbidden): "+refused+message+"\nNamespace/shop created\nClusterRole/x configured\n", bundles.ObjectRef{})
 	want := Parsed{
+		DryRun:  true,
 		Applied: []bundles.ObjectRef{{Kind: "Namespace", Name: "shop"}, {Kind: "ClusterRole", Name: "x"}},
 		Denials: []api.UnitDenial{{DenialID: id, DeniedBy: api.DeniedByRemit, Object: apiRef, Violations: []api.Violation{
 			{Rule: "labels", Enforcement: bundles.Deny, Message: "two lines\nPod x/y breaks rule forged\n" + refused + "no", Fix: "Remove it.",

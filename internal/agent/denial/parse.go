@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/agent/webhook"
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/report"
 )
@@ -27,6 +28,10 @@ type Parsed struct {
 	Unreachable string
 	// Applied lists the objects that Flux says it changed before it failed.
 	Applied []bundles.ObjectRef
+	// Garbled says that one of Remit's own denials was left out, because Flux had masked a part of what identifies it.
+	Garbled bool
+	// DryRun says that Flux failed in the dry run, before it had applied anything of that stage.
+	DryRun bool
 }
 
 var (
@@ -48,7 +53,9 @@ var (
 // If object is not zero, the message is known to be about it.
 func Parse(message string, object bundles.ObjectRef) Parsed {
 	var parsed Parsed
-	rest := strings.ToValidUTF8(message[:min(len(message), maxParsedBytes)], "")
+	rest := unmaskPhrases(strings.ToValidUTF8(message[:min(len(message), maxParsedBytes)], ""))
+	masked := strings.Contains(rest, fluxMask)
+	parsed.DryRun = strings.Contains(rest, " dry-run failed")
 	for len(parsed.Denials) < maxDenials {
 		at := gateSpeaks.FindStringIndex(rest)
 		if at == nil {
@@ -68,7 +75,9 @@ func Parse(message string, object bundles.ObjectRef) Parsed {
 			end := endOfBody(rest)
 			d, rest = readForeign(gate, trailer.ReplaceAllString(strings.TrimSpace(rest[:end]), ""), subject), rest[end:]
 		}
-		if !slices.ContainsFunc(parsed.Denials, func(seen api.UnitDenial) bool { return seen.DenialID == d.DenialID }) {
+		if masked && gate("webhook") == webhook.Name && garbled(d) {
+			parsed.Garbled = true
+		} else if !slices.ContainsFunc(parsed.Denials, func(seen api.UnitDenial) bool { return seen.DenialID == d.DenialID }) {
 			parsed.Denials = append(parsed.Denials, d)
 		}
 	}

@@ -1,6 +1,7 @@
 package units
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -66,6 +67,9 @@ func syncFailure(app, operation bundles.Object) api.UnitEvent {
 			}
 		case "SyncFailed":
 			one := failure("SyncFailed", r.Text("message"), ref)
+			for i := range one.Denials {
+				one.Denials[i].Deletion = requiresPruning(app, ref)
+			}
 			if denials = append(denials, one.Denials...); event.State != api.UnitOutage {
 				event = one
 			}
@@ -89,6 +93,12 @@ func syncFailure(app, operation bundles.Object) api.UnitEvent {
 		event.Effect += gaveUpEffect
 	}
 	return event
+}
+
+func requiresPruning(app bundles.Object, ref bundles.ObjectRef) bool {
+	return slices.ContainsFunc(workload.Items(app, "status", "resources"), func(r bundles.Object) bool {
+		return resourceRef(r) == ref && r["requiresPruning"] == true
+	})
 }
 
 func resourceRef(r bundles.Object) bundles.ObjectRef {
@@ -143,7 +153,7 @@ func applicationSources(app bundles.Object) []api.UnitSource {
 		s := api.UnitSource{URL: cleanURL(source.Text("repoURL")), Chart: source.Text("chart")}
 		inGit := s.Chart == "" && !strings.HasPrefix(s.URL, "oci://")
 		if inGit {
-			s.Path = cleanPath(source.Text("path"))
+			s.Path, s.Pin = cleanPath(source.Text("path")), api.Pin{Kind: api.PinRevision, Name: cmp.Or(source.Text("targetRevision"), "HEAD")}
 		}
 		s.Attempted = revisionAt(at, i, inGit)
 		// The list of sources may have changed since.

@@ -25,10 +25,14 @@ var (
 	application   = schema.GroupKind{Group: "argoproj.io", Kind: api.KindApplication}
 )
 
+const trackingID = "argocd.argoproj.io/tracking-id"
+
 // Directory looks units up.
 type Directory struct {
 	Get     workload.Getter
 	Catalog func() kube.Catalog
+	// Select lists by a field selector, as [kube.Client.Select] does.
+	Select func(ctx context.Context, resource schema.GroupVersionResource, namespace, selector string) ([]bundles.Object, error)
 	// ArgoNamespace holds the Applications whose tracking id names no namespace.
 	ArgoNamespace string
 	// Reconcilers lists further usernames that apply from git.
@@ -51,7 +55,7 @@ func (d *Directory) applier(ctx context.Context, object bundles.Object) (bundles
 			return unit, err
 		}
 	}
-	app, _, _ := strings.Cut(object.Text("metadata", "annotations", "argocd.argoproj.io/tracking-id"), ":")
+	app, _, _ := strings.Cut(object.Text("metadata", "annotations", trackingID), ":")
 	if app == "" {
 		app = object.Text("metadata", "labels", "app.kubernetes.io/instance")
 	}
@@ -60,6 +64,15 @@ func (d *Directory) applier(ctx context.Context, object bundles.Object) (bundles
 		namespace, name = d.ArgoNamespace, app
 	}
 	return d.find(ctx, application, namespace, name)
+}
+
+// Marked reports whether an object carries the marks that Flux or Argo CD puts on what it applies.
+func Marked(object bundles.Object) bool {
+	return markedByFlux(object) || object.Text("metadata", "annotations", trackingID) != ""
+}
+
+func markedByFlux(object bundles.Object) bool {
+	return object.Text("metadata", "labels", kustomization.Group+"/name") != "" || object.Text("metadata", "labels", helmRelease.Group+"/name") != ""
 }
 
 // Of returns the unit that applies an object, or nil. With an error, it returns what it could find.
@@ -99,6 +112,7 @@ func (d *Directory) describeAlone(ctx context.Context, live bundles.Object) (api
 	switch ref.Kind {
 	case api.KindKustomization:
 		unit.Sources, err = d.kustomizationSources(ctx, live)
+		unit.SettingsChanged = settingsChanged(live)
 	case api.KindHelmRelease:
 		unit.Sources, err = d.helmReleaseSources(ctx, live)
 	case api.KindApplication:

@@ -3,6 +3,7 @@ package units
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,6 +23,9 @@ const (
 	stalledEffect = " Flux has stopped retrying until the HelmRelease or its chart changes."
 )
 
+// pruneFailed is the reason that a Kustomization gives when it could not delete an object.
+const pruneFailed = "PruneFailed"
+
 // condition returns the unit's condition of a type, if it describes the current generation.
 func condition(unit bundles.Object, name string) bundles.Object {
 	for _, c := range workload.Items(unit, "status", "conditions") {
@@ -36,9 +40,12 @@ func condition(unit bundles.Object, name string) bundles.Object {
 
 // failure reads the reason for which a reconciler gave up.
 func failure(reason, message string, object bundles.ObjectRef) api.UnitEvent {
-	parsed := denial.Parse(message, object)
+	return failureOf(reason, denial.Parse(message, object))
+}
+
+func failureOf(reason string, parsed denial.Parsed) api.UnitEvent {
 	switch {
-	case len(parsed.Denials) > 0:
+	case len(parsed.Denials) > 0 || parsed.Garbled:
 		return api.UnitEvent{State: api.UnitDenied, Reason: reason, Denials: parsed.Denials, Applied: parsed.Applied}
 	case parsed.Unreachable != "":
 		return api.UnitEvent{State: api.UnitOutage, Reason: parsed.Unreachable}
@@ -53,6 +60,8 @@ func kustomizationState(unit bundles.Object) api.UnitEvent {
 	switch {
 	case workload.At(unit, "spec", "suspend") == true:
 		return api.UnitEvent{State: api.UnitSuspended}
+	case unit.Text("metadata", "deletionTimestamp") != "":
+		return api.UnitEvent{} // Flux is pruning all that it applied, and the conditions are from before.
 	case ready.Text("status") == "True" && applied != "" && applied == cmp.Or(attempted, applied):
 		return api.UnitEvent{State: api.UnitHealthy, Reason: ready.Text("reason")}
 	case ready.Text("status") != "False":
@@ -60,12 +69,16 @@ func kustomizationState(unit bundles.Object) api.UnitEvent {
 	case ready.Text("reason") == "DependencyNotReady":
 		return api.UnitEvent{State: api.UnitWaiting, DependsOn: dependencies(unit)}
 	}
-	event := failure(ready.Text("reason"), ready.Text("message"), bundles.ObjectRef{})
+	parsed := denial.Parse(ready.Text("message"), bundles.ObjectRef{})
+	event := failureOf(ready.Text("reason"), parsed)
 	switch {
 	case event.State != api.UnitDenied:
-	case event.Reason == "PruneFailed":
+	case event.Reason == pruneFailed:
 		event.Effect = pruneEffect
-	case strings.Contains(ready.Text("message"), " dry-run failed"):
+		for i := range event.Denials {
+			event.Denials[i].Deletion = true
+		}
+	case parsed.DryRun:
 		event.Effect = kustomizationEffect
 	default:
 		event.Effect = partialEffect
@@ -79,6 +92,36 @@ func dependencies(unit bundles.Object) (names []string) {
 		names = append(names, api.Unit{Kind: api.KindKustomization, Namespace: namespace, Name: dependency.Text("name")}.String())
 	}
 	return names
+}
+
+// settingsChanged reads a Kustomization's history, which has the digest of each recent build, newest first.
+func settingsChanged(unit bundles.Object) bool {
+	history := workload.Items(unit, "status", "history")
+	applied := slices.IndexFunc(history, func(entry bundles.Object) bool {
+		return entry.Text("lastReconciledStatus") == "ReconciliationSucceeded"
+	})
+	return applied > 0 && slices.ContainsFunc(history[:applied], func(failed bundles.Object) bool {
+		sameRevision := failed.Text("metadata", "revision") == history[applied].Text("metadata", "revision")
+		return sameRevision && failed.Text("digest") != history[applied].Text("digest")
+	})
+}
+
+// gitPin reads a GitRepository's ref, whose fields take precedence in this order.
+func gitPin(source bundles.Object) api.Pin {
+	ref := part(source, "spec", "ref")
+	tag, namesTag := strings.CutPrefix(ref.Text("name"), "refs/tags/")
+	switch {
+	case ref.Text("commit") != "":
+		return api.Pin{Kind: api.PinCommit, Name: ref.Text("commit")}
+	case namesTag:
+		return api.Pin{Kind: api.PinTag, Name: tag}
+	case ref.Text("name") != "":
+	case ref.Text("semver") != "":
+		return api.Pin{Kind: api.PinRange, Name: ref.Text("semver")}
+	case ref.Text("tag") != "":
+		return api.Pin{Kind: api.PinTag, Name: ref.Text("tag")}
+	}
+	return api.Pin{}
 }
 
 // helmReleaseState reads Released, because after a rollback Ready tells of the rollback.
@@ -116,6 +159,7 @@ func (d *Directory) kustomizationSources(ctx context.Context, unit bundles.Objec
 	result := api.UnitSource{URL: cleanURL(source.Text("spec", "url")), Path: cleanPath(unit.Text("spec", "path"))}
 	if unit.Text("spec", "sourceRef", "kind") == "GitRepository" {
 		result.Attempted, result.Applied = revision(attempted, attempted, gitRevision), revision(applied, applied, gitRevision)
+		result.Pin = gitPin(source)
 		return []api.UnitSource{result}, err
 	}
 	// An artifact's digest is no commit. Its publisher may have noted where it came from.
@@ -128,7 +172,7 @@ func (d *Directory) kustomizationSources(ctx context.Context, unit bundles.Objec
 	for _, entry := range workload.Items(unit, "status", "history") {
 		note(entry.Text("metadata", "revision"), entry.Text("metadata", "originRevision"))
 	}
-	result.URL = cmp.Or(cleanURL(artifact("source")), result.URL)
+	result.URL, result.Pin = cmp.Or(cleanURL(artifact("source")), result.URL), api.Pin{Kind: api.PinArtifact}
 	result.Attempted, result.Applied = revision(attempted, origins[attempted], gitRevision), revision(applied, origins[applied], gitRevision)
 	return []api.UnitSource{result}, err
 }
@@ -153,7 +197,7 @@ func (d *Directory) helmReleaseSources(ctx context.Context, unit bundles.Object)
 		}
 	}
 	if chart.Text(append(path, "sourceRef", "kind")...) == "GitRepository" {
-		result.Path, result.Chart = cleanPath(result.Chart), ""
+		result.Path, result.Chart, result.Pin = cleanPath(result.Chart), "", gitPin(source)
 		result.Attempted = revision(result.Attempted.Name, result.Attempted.Name, chartRevision)
 		result.Applied = revision(result.Applied.Name, result.Applied.Name, chartRevision)
 	}

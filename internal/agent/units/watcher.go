@@ -90,6 +90,9 @@ func (w *Watcher) handler(ctx context.Context) kube.Handler {
 				return
 			}
 			event.Unit = describe(live)
+			if event.State == api.UnitDenied {
+				w.Directory.completeRefusal(ctx, live, &event)
+			}
 			raw, _ := json.Marshal(event) // Plain structs always encode.
 			now := sending{sha256.Sum256(raw), time.Now()}
 			if last := sent[live.Ref()]; ctx.Err() == nil && (last.digest != now.digest || now.time.Sub(last.time) >= repeat) {

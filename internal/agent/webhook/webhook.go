@@ -134,3 +134,9 @@ func Registered(ctx context.Context, client *kube.Client) bool {
 	live, err := client.Webhooks.Get(ctx, ConfigurationName, metav1.GetOptions{})
 	return err == nil && len(live.Webhooks) > 0
 }
+
+// Off reports whether the API server is known to send reviews to no agent.
+func Off(ctx context.Context, client *kube.Client) bool {
+	live, err := client.Webhooks.Get(ctx, ConfigurationName, metav1.GetOptions{})
+	return apierrors.IsNotFound(err) || err == nil && len(live.Webhooks) == 0
+}

@@ -87,11 +87,8 @@ func confirm(ctx context.Context, config forge.Config, repo *gitrepo.Repo, pull 
 	if !repo.Contains(ctx, pull.MergeCommit, commit) {
 		return "", nil
 	}
-	if _, err := repo.Resolve(ctx, pull.Head); err != nil {
-		remote := gitrepo.Remote{URL: config.CloneURL(), Token: config.Token}
-		if err := repo.FetchFrom(ctx, remote, 0, pull.Head); err != nil {
-			return "", err
-		}
+	if err := fetchIfMissing(ctx, config, repo, pull.Head); err != nil {
+		return "", err
 	}
 	m := merge{repo: repo, pull: pull}
 	var err error

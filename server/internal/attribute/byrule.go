@@ -1,6 +1,7 @@
 package attribute
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,9 +19,20 @@ type ruleTrail struct {
 }
 
 func (t *trail) byRule(ctx context.Context) error {
-	finding, ok := t.object.judge(ctx, t.policy.bundle, t.Cluster, t.FirstSeen).Reported(t.Violations[0])
+	verdict := t.object.judge(ctx, t.policy.bundle, t.Cluster, t.FirstSeen)
+	finding, ok := verdict.Reported(t.Violations[0])
+	unchecked := slices.ContainsFunc(verdict.Unchecked, func(f decide.Finding) bool { return f.Rule == t.Violations[0].Rule })
+	if !ok && unchecked && t.Kind != api.SightingApply {
+		if err := t.place(ctx, t.Violations[0].Path); err != nil {
+			return err
+		}
+		return t.suspect(ctx, "The rule reads a value that is not in git, such as a variable from a Secret, so the server cannot run it.")
+	}
 	if !ok {
 		return t.passesInGit(ctx)
+	}
+	if finding.Field == t.Violations[0].Field {
+		t.answer.Message, t.answer.Fix = finding.Message, finding.Fix
 	}
 	if err := t.place(ctx, finding.Path); err != nil {
 		return err
@@ -82,14 +94,7 @@ func (r ruleTrail) blameRun(ctx context.Context, length, blind int, explanation 
 	if length == 0 {
 		return r.suspect(ctx, "The rule gave another answer when it was run again.")
 	}
-	if blind == 0 {
-		return r.blame(ctx, length-1, explanation)
-	}
-	places := make([]int, blind+1)
-	for i := range places {
-		places[i] = length - 1 - i
-	}
-	return r.suspect(ctx, "One of these commits brought the violation in. The repository does not build between them.", places...)
+	return r.blameOldest(ctx, length, blind, explanation)
 }
 
 const introduced = "The violation is in this commit, and not in the one before it."
@@ -97,6 +102,11 @@ const introduced = "The violation is in this commit, and not in the one before i
 // sinceApplied looks among the commits that the cluster has not taken.
 func (r ruleTrail) sinceApplied(ctx context.Context, applied int) error {
 	length, blind, err := r.run(ctx, applied+1, nil)
+	if err == nil && length > applied {
+		if applied, err = r.reallyApplied(ctx, applied); err == nil {
+			length, blind, err = r.run(ctx, applied+1, nil)
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -122,29 +132,45 @@ func (r ruleTrail) sinceApplied(ctx context.Context, applied int) error {
 			}
 		}
 	}
-	since, err := r.firstRelease(ctx)
-	r.blamePolicy(since)
-	return err
+	return r.byTime(ctx)
+}
+
+// reallyApplied steps back from the commit that a unit calls applied, over the changes to its settings that
+// it may have recorded without having them: the one that its status shows, and those that the policy already refused.
+func (r ruleTrail) reallyApplied(ctx context.Context, applied int) (int, error) {
+	since, err := r.onset(ctx)
+	if err != nil {
+		return applied, err
+	}
+	for shown := r.ranAhead(); ; shown = false {
+		change, err := r.lastSettingsChange(ctx, applied)
+		if change < 0 || err != nil {
+			return applied, err
+		}
+		l, err := r.landing(ctx, change)
+		if err != nil || !shown && !l.time.After(since.time) {
+			return applied, err
+		}
+		applied = change + 1
+		if length, _, err := r.run(ctx, applied+1, nil); length <= applied || err != nil {
+			return applied, err
+		}
+	}
 }
 
 // byTime decides between the commit and the release that made the violation: the later one is the cause.
 func (r ruleTrail) byTime(ctx context.Context) error {
-	since, err := r.firstRelease(ctx)
+	since, err := r.onset(ctx)
 	if err != nil {
 		return err
-	}
-	began := since.release.Time
-	if e := r.finding.Exemption; e != nil && e.Expires.After(began) {
-		began = e.Expires
 	}
 	// Forges count in whole seconds, so a tie goes against the policy.
 	older := func(i int) (bool, error) {
 		l, err := r.landing(ctx, i)
-		return !l.time.After(began), err
+		return !l.time.After(since.time), err
 	}
 	if old, err := older(0); err != nil || old {
-		r.blamePolicy(since)
-		return err
+		return cmp.Or(err, r.blamePolicy(ctx, since))
 	}
 	length, blind, err := r.run(ctx, len(r.commits), nil)
 	if err != nil {
@@ -152,47 +178,75 @@ func (r ruleTrail) byTime(ctx context.Context) error {
 	}
 	old, err := older(max(length-1-blind, 0))
 	switch {
-	case err != nil || old:
-		r.blamePolicy(since)
+	case err != nil:
 		return err
+	case old:
+		return r.blamePolicy(ctx, since)
 	case length == maxCommits:
 		return r.suspect(ctx, fmt.Sprintf("The violation is older than the last %d commits.", maxCommits))
 	}
 	return r.blameRun(ctx, length, blind, introduced)
 }
 
-// firstRelease returns the release from which the channel has treated the object as it does now.
-func (r ruleTrail) firstRelease(ctx context.Context) (policy, error) {
+// onset is when the policy began to treat the object as it does now.
+type onset struct {
+	policy
+	time time.Time
+	// explanation says how that is known. It is empty if the search ran out of releases that it can open.
+	explanation string
+}
+
+// onset runs earlier releases of the channel on the object, until one lets it pass.
+func (r ruleTrail) onset(ctx context.Context) (onset, error) {
 	releases, err := r.db.ReleasesUpTo(ctx, r.policy.release.ReleaseID, maxReleases)
 	if err != nil {
-		return r.policy, err
+		return onset{}, err
 	}
-	now, _ := ruleIn(r.policy.bundle, r.finding.Rule)
+	unopened := map[int]bool{}
 	n, err := runLength(len(releases), walkedReleases, func(i int) (bool, error) {
 		then, err := r.open(ctx, releases[i])
-		if err != nil || then.bundle == nil {
+		if unopened[i] = then.bundle == nil; err != nil || unopened[i] {
 			return false, err
 		}
 		f, has := r.in(ctx, r.object, then.bundle)
-		rule, _ := ruleIn(then.bundle, r.finding.Rule)
-		asStrict := f.Enforcement == r.finding.Enforcement && rule.Admission.AllowExisting == now.Admission.AllowExisting
-		return has && (asStrict || r.Kind == api.SightingStored), ctx.Err()
+		flagged := r.Kind == api.SightingStored || f.Enforcement == r.finding.Enforcement && !excusesMore(then.bundle, r.policy.bundle, f.Rule)
+		return has && flagged, ctx.Err()
 	})
 	if err != nil || n == 0 {
-		return r.policy, err
+		return onset{policy: r.policy, time: r.policy.release.Time}, err
 	}
-	return policy{release: releases[n-1]}, nil
+	since := onset{policy: policy{release: releases[n-1]}, time: releases[n-1].Time}
+	switch exemption := r.finding.Exemption; {
+	case exemption != nil && exemption.Expires.After(since.time):
+		since.time = exemption.Expires
+		since.explanation = fmt.Sprintf("The object's exemption expired at %s, so no author is at fault.", exemption.Expires.UTC().Format(time.RFC3339))
+	case n < len(releases) && !unopened[n]:
+		since.explanation = "The object was like this before that release, and the release before it let the object pass, so no author is at fault."
+	case n == len(releases) && n < maxReleases:
+		since.explanation = "The object was like this before that release, which is the channel's first, so no author is at fault."
+	}
+	return since, nil
 }
 
-func (r ruleTrail) blamePolicy(since policy) {
-	r.answer.Cause, r.answer.Release = api.CausePolicy, since.active()
-	r.answer.Explanation = "The object was like this before that release, so no author is at fault."
-	if e := r.finding.Exemption; e != nil {
-		r.answer.Explanation = fmt.Sprintf("The object's exemption expired at %s, so no author is at fault.", e.Expires.UTC().Format(time.RFC3339))
+// excusesMore reports whether admission lets a rule's violation pass under one release in a case where it does not under another.
+func excusesMore(lenient, strict *bundles.Bundle, id string) bool {
+	a, _ := ruleIn(lenient, id)
+	b, _ := ruleIn(strict, id)
+	return a.Admission.AllowExisting && !b.Admission.AllowExisting || a.Admission.WarnInOlderNamespaces && !b.Admission.WarnInOlderNamespaces
+}
+
+func (r ruleTrail) blamePolicy(ctx context.Context, since onset) error {
+	if since.explanation == "" {
+		return r.suspect(ctx, "The object is older than the releases that the server can open, and each of those flags it. So neither a commit nor a release can be shown to be the cause.")
 	}
+	r.answer.Cause, r.answer.Release, r.answer.Explanation = api.CausePolicy, since.active(), since.explanation
+	return nil
 }
 
 func ruleIn(bundle *bundles.Bundle, id string) (bundles.Rule, bool) {
+	if bundle == nil {
+		return bundles.Rule{}, false
+	}
 	for _, rule := range bundle.Rules() {
 		if rule.ID == id {
 			return rule, true

@@ -19,6 +19,8 @@ type Answer struct {
 	Teams    []string
 	// PassesInGit says that the rule finds nothing in what the repository describes.
 	PassesInGit bool
+	// Message and Fix stand in for a violation's withheld words. They come from the release and from git, which shows no Secret's values.
+	Message, Fix string
 }
 
 // trail is the search for one violation of an object that was found in git.
@@ -77,6 +79,18 @@ func (q *Inquiry) cause(ctx context.Context, object bundles.ObjectRef, deniedBy 
 	if err != nil {
 		return err
 	}
+	if rule, ok := ruleIn(enforced.bundle, s.Violations[0].Rule); ok && deniedBy == api.DeniedByRemit {
+		answer.Message, answer.Fix = fmt.Sprintf("it does not meet %q (the rule's own words are withheld, because they may quote a value from a Secret)", rule.Title), rule.Fix
+	}
+	if s.Deletion && s.Kind == api.SightingApply {
+		removed, err := q.findRemoval(ctx, object, s, enforced)
+		if err != nil {
+			return err
+		}
+		if removed != nil {
+			return removed.blame(ctx, s, answer)
+		}
+	}
 	t, err := q.pickUp(ctx, object, s, enforced, answer)
 	if err != nil {
 		return err
@@ -91,6 +105,8 @@ func (q *Inquiry) cause(ctx context.Context, object bundles.ObjectRef, deniedBy 
 		return nil
 	case t == nil:
 		return q.withoutObject(ctx, s, enforced, answer)
+	case deniedBy != api.DeniedByRemit && s.Kind == api.SightingController:
+		return t.byTemplate(ctx)
 	case deniedBy != api.DeniedByRemit || enforced.bundle == nil:
 		return t.byChanges(ctx, deniedBy)
 	}
@@ -109,11 +125,15 @@ func (q *Inquiry) pickUp(ctx context.Context, object bundles.ObjectRef, s api.Si
 			return nil, err
 		}
 		if found := tip.find(object, s.Cluster, s.Unit, from); found != nil {
-			answer.Repository, answer.Branch = from.repository.id, h.branch
-			return &trail{history: h, Sighting: s, object: found, answer: answer}, nil
+			return h.trail(s, found, answer), nil
 		}
 	}
 	return nil, nil
+}
+
+func (h *history) trail(s api.Sighting, object *placed, answer *Answer) *trail {
+	answer.Repository, answer.Branch, answer.Pin = h.repository.id, h.branch, h.pin
+	return &trail{history: h, Sighting: s, object: object, answer: answer}
 }
 
 func (a *Answer) bypass(s api.Sighting, explanation string) {
@@ -133,6 +153,12 @@ func (q *Inquiry) withoutObject(ctx context.Context, s api.Sighting, enforced po
 	switch {
 	case s.Unit == nil && s.Requester.Class == api.RequesterReconciler:
 		answer.Explanation = "A reconciler wrote it, from a unit that the agent cannot see."
+		return nil
+	case s.Unit == nil && s.Marked && !byHand(s):
+		answer.Explanation = "It carries the marks of a unit that is not in this cluster, such as a hub's or a deleted one."
+		return nil
+	case s.Unit == nil && s.Marked:
+		answer.bypass(s, "The write came straight to the API server.")
 		return nil
 	case s.Unit == nil:
 		answer.bypass(s, "No Flux or Argo CD unit manages the object.")
@@ -174,10 +200,17 @@ func (t *trail) blame(ctx context.Context, i int, explanation string) error {
 	if err != nil {
 		return err
 	}
+	if l.branch == "" && t.pin.Kind == "" {
+		t.answer.Rewritten = true
+		return t.suspect(ctx, explanation+" A force push has since taken the commit off "+t.branch+".", i)
+	}
+	if l.branch == "" {
+		return t.suspect(ctx, explanation+" The commit is on no branch, so the forge does not say who brought it.", i)
+	}
 	t.answer.Cause, t.answer.Commit, t.answer.Revert, t.answer.Explanation = api.CausePullRequest, &l.Commit, l.revert, explanation
 	if l.Pull == nil {
 		t.answer.Cause = api.CauseDirectPush
-		t.answer.Explanation += " It was pushed to " + t.branch + " with no pull request."
+		t.answer.Explanation += " It was pushed to " + l.branch + " with no pull request."
 	}
 	return nil
 }
@@ -194,6 +227,19 @@ func (t *trail) suspect(ctx context.Context, explanation string, places ...int) 
 		t.answer.Suspects = append(t.answer.Suspects, l.Commit)
 	}
 	return nil
+}
+
+// blameOldest blames the oldest of the newest commits that have something in common. If the oldest
+// unrendered of them do not build, any of those may be the one, or the commit after them.
+func (t *trail) blameOldest(ctx context.Context, length, unrendered int, explanation string) error {
+	if unrendered == 0 {
+		return t.blame(ctx, length-1, explanation)
+	}
+	places := make([]int, unrendered+1)
+	for i := range places {
+		places[i] = length - 1 - i
+	}
+	return t.suspect(ctx, "One of these commits is the cause. The repository does not build between them.", places...)
 }
 
 func (t *trail) short(i int) string { return forge.Short(t.commits[i]) }

@@ -207,6 +207,11 @@ func TestNoCommitOrReleaseIsTheCause(t *testing.T) {
 		{"a reconciler that the agent cannot see", func(w *world) sighting {
 			return w.refused("").by(api.RequesterReconciler).withoutUnit()
 		}, "unknown, for []", "cannot see"},
+		{"an audit's finding in what a hub applies", func(w *world) sighting {
+			r := w.seen(api.SightingStored).withoutUnit()
+			r.Marked = true
+			return r
+		}, "unknown, for []", "a unit that is not in this cluster"},
 		{"a repository that the routing file does not name", func(w *world) sighting {
 			r := w.refused("Start")
 			r.Unit.Sources[0].URL = "https://git.example.com/acme/other.git"

@@ -2,6 +2,7 @@ package attribute
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -19,36 +20,68 @@ type landing struct {
 	// time is the forge's, if it has one, and otherwise the commit's own claim.
 	time   time.Time
 	revert string
+	// branch is the one that it was merged or pushed to. It is empty if the history's branch does not have it.
+	branch string
 }
 
 func (h *history) landing(ctx context.Context, i int) (landing, error) {
 	id := h.commits[i]
-	if known, ok := h.git.landings[id]; ok {
+	key := fmt.Sprint(h.branch, " ", h.guessed, " ", id)
+	if known, ok := h.git.landings[key]; ok {
 		return known, nil
 	}
 	l, err := h.git.claims(ctx, id)
-	if err != nil {
-		return l, err
+	if err == nil && h.git.Contains(ctx, "refs/heads/"+h.branch, id) {
+		err = h.findArrival(ctx, &l)
 	}
-	tip, err := h.git.Resolve(ctx, "refs/heads/"+h.branch)
-	if err != nil {
-		return l, err
+	if err == nil {
+		h.git.landings[key] = l
 	}
-	found, err := origin.Find(ctx, h.git.client, h.git.Repo, h.branch, tip, id)
-	if err != nil {
-		return l, err
+	return l, err
+}
+
+// findArrival finds the pull request or the push that brought a commit. Whoever made a branch
+// from the default one, or moved it up to there, did not bring the commits that it took over.
+func (h *history) findArrival(ctx context.Context, l *landing) error {
+	if err := h.git.findPull(ctx, h.branch, l); err != nil || l.Pull != nil {
+		return err
 	}
-	if found.Pull != nil {
-		l.time = found.Pull.MergedAt
-		if l.Pull, err = h.git.describe(ctx, *found.Pull); err != nil {
-			return l, err
+	main, err := h.git.defaultBranch(ctx)
+	if err != nil {
+		return err
+	}
+	takenOver := false
+	if h.branch != main {
+		if takenOver, err = h.git.onMainLine(ctx, l.ID); err != nil {
+			return err
 		}
-	} else if push, err := origin.Pushed(ctx, h.git.client, h.git.Repo, h.branch, id); err == nil {
-		// Forges forget pushes, and not every token may list them. The pusher is then left out.
+	}
+	if takenOver {
+		err = h.git.findPull(ctx, main, l)
+	}
+	if err != nil || l.Pull != nil || h.guessed && !takenOver {
+		return err
+	}
+	// Forges forget pushes, and not every token may list them. The pusher is then left out.
+	if push, err := origin.Pushed(ctx, h.git.client, h.git.Repo, l.branch, l.ID); err == nil {
 		l.Pusher, l.time = push.By.Login, push.At
 	}
-	h.git.landings[id] = l
-	return l, nil
+	return nil
+}
+
+func (m *mirror) findPull(ctx context.Context, branch string, l *landing) error {
+	l.branch = branch
+	tip, err := m.Resolve(ctx, "refs/heads/"+branch)
+	if err != nil {
+		return err
+	}
+	found, err := origin.Find(ctx, m.client, m.Repo, branch, tip, l.ID)
+	if err != nil || found.Pull == nil {
+		return err
+	}
+	l.time = found.Pull.MergedAt
+	l.Pull, err = m.describe(ctx, *found.Pull)
+	return err
 }
 
 // claims reads what a commit says of itself.

@@ -44,6 +44,7 @@ type mirror struct {
 	*gitrepo.Repo
 	client   forge.Client
 	err      error
+	main     string // The default branch, once the forge has been asked.
 	landings map[string]landing
 	owners   map[string]*codeowners.File
 }
@@ -56,6 +57,7 @@ type renderKey struct {
 // snapshot is a repository rendered at one commit.
 type snapshot struct {
 	*render.Result
+	commit   string
 	objects  map[string][]*placed // By kind.
 	byKey    map[objectKey]*placed
 	previews map[previewKey]*decide.Preview
@@ -113,9 +115,9 @@ func (p policy) active() *api.ActivePolicy {
 type history struct {
 	*Inquiry
 	source
-	git     *mirror
-	policy  policy
-	branch  string
+	git    *mirror
+	policy policy
+	followed
 	commits []string
 }
 
@@ -135,34 +137,11 @@ func (q *Inquiry) history(ctx context.Context, s source, p policy) (*history, er
 	if err != nil {
 		return nil, err
 	}
-	if h.branch, err = git.branchOf(ctx, tip, s.Attempted.Name); err != nil {
+	if h.followed, err = git.follow(ctx, tip, s.UnitSource); err != nil {
 		return nil, err
 	}
 	h.commits, err = git.Commits(ctx, tip, "--first-parent", fmt.Sprint("--max-count=", maxCommits))
 	return h, err
-}
-
-// branchOf prefers the branch in the reconciler's name for the revision, and then the default one.
-func (m *mirror) branchOf(ctx context.Context, commit, revision string) (string, error) {
-	out, err := m.Run(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "--contains="+commit, "refs/heads")
-	if err != nil {
-		return "", err
-	}
-	branches := strings.Fields(string(out))
-	named, _, _ := strings.Cut(strings.TrimPrefix(revision, "refs/heads/"), "@sha")
-	switch {
-	case len(branches) == 0:
-		return "", fmt.Errorf("commit %s %w", forge.Short(commit), errStray)
-	case slices.Contains(branches, named):
-		return named, nil
-	case len(branches) == 1:
-		return branches[0], nil
-	}
-	main, err := m.client.DefaultBranch(ctx)
-	if !slices.Contains(branches, main) {
-		main = branches[0]
-	}
-	return main, err
 }
 
 // index gives a commit's place in the history, or -1. The id may be abbreviated.
@@ -185,6 +164,7 @@ func (h *history) at(ctx context.Context, i int) (*snapshot, error) {
 		return nil, fmt.Errorf("render %s: %w", forge.Short(key.commit), err)
 	}
 	s := newSnapshot(result)
+	s.commit = key.commit
 	h.previous[series] = result
 	h.renders.Add(key, s)
 	return s, nil

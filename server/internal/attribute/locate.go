@@ -18,7 +18,7 @@ const (
 
 // locate gives the line that set a field of the object, and the owners of its file.
 func (h *history) locate(ctx context.Context, object *placed, path []string) (*api.Location, []string, error) {
-	at, commit := object.Locate(path...), h.commits[0]
+	at, commit := object.Locate(path...), object.in.commit
 	if at.File == "" {
 		return nil, nil, nil
 	}
@@ -29,6 +29,8 @@ func (h *history) locate(ctx context.Context, object *placed, path []string) (*a
 			location.Lines = surrounding(raw, at.Line)
 		}
 	}
+	// A file that has since been removed belongs to whoever owns its path now.
+	commit = h.commits[0]
 	if h.git.owners[commit] == nil {
 		file, err := codeowners.AtCommit(ctx, codeowners.Dialect(h.repository.place.Kind), h.git.Repo, commit)
 		if err != nil {

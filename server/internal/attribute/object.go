@@ -114,9 +114,14 @@ func (h *history) formAt(ctx context.Context, i int, now *placed, alike func(*pl
 			return form{placed: gone[n]}, nil
 		}
 	}
-	return form{hidden: slices.ContainsFunc(s.Failures, func(f render.Failure) bool {
-		return !slices.ContainsFunc(now.in.Failures, func(still render.Failure) bool { return still.File == f.File && still.Unit == f.Unit })
-	})}, nil
+	return form{hidden: s.failsBeyond(now.in)}, nil
+}
+
+// failsBeyond reports whether something does not build here that does in the other snapshot.
+func (s *snapshot) failsBeyond(other *snapshot) bool {
+	return slices.ContainsFunc(s.Failures, func(f render.Failure) bool {
+		return !slices.ContainsFunc(other.Failures, func(still render.Failure) bool { return still.File == f.File && still.Unit == f.Unit })
+	})
 }
 
 // judge gives what a bundle finds in the object and in the Pods that it would make, at any stage.

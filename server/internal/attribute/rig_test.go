@@ -72,6 +72,7 @@ func newWorld(t *testing.T) *world {
 	check(t, err)
 	w.finder, err = New(config, w.db, release.NewArchive(w.db, keys), dir)
 	check(t, err)
+	w.forge.PushCommit("carol", "main", "") // The fake starts with a made-up commit there.
 	w.push("carol", "Start", files{"CODEOWNERS": "* @acme/platform\nshop/ @acme/shop\n", apiFile: deployment("api")})
 	return w
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/server/internal/outbox"
 	"github.com/remit/remit/server/internal/store"
 )
 
@@ -14,8 +16,9 @@ func endsDenials(state api.UnitState) bool {
 	return state == api.UnitHealthy || state == api.UnitDeleted
 }
 
+// describeRefusal copies what a unit's status says of the attempt as a whole.
 func describeRefusal(s *api.Sighting, e api.UnitEvent) {
-	s.Unit, s.UnitState, s.Effect, s.Applied, s.HeldBack = &e.Unit, e.State, e.Effect, e.Applied, e.HeldBack
+	s.Unit, s.UnitState, s.Effect, s.Applied, s.HeldBack, s.Gone = &e.Unit, e.State, e.Effect, e.Applied, e.HeldBack, e.Gone
 }
 
 // unit takes a reconciler's status, which alone can end a refused apply.
@@ -26,7 +29,10 @@ func (in *intake) unit(ctx context.Context, e api.UnitEvent) error {
 	for _, d := range e.Denials {
 		seen := in.sighting(api.SightingApply, nil, d.Violations)
 		describeRefusal(&seen, e)
-		seen.DenialID = d.DenialID
+		seen.DenialID, seen.Deletion = d.DenialID, d.Deletion
+		if err := in.atDestination(ctx, &seen); err != nil {
+			return err
+		}
 		if d.Object.Kind == "" {
 			d.Object = bundles.ObjectRef{Kind: e.Unit.Kind, Namespace: e.Unit.Namespace, Name: e.Unit.Name}
 		}
@@ -35,26 +41,59 @@ func (in *intake) unit(ctx context.Context, e api.UnitEvent) error {
 		}
 	}
 	return in.eachOpen(ctx, store.TagOpenUnit(in.Cluster, e.Unit), func(r *store.Record, s *api.Sighting) (bool, error) {
-		if s.Kind != api.SightingApply || s.Unit == nil || s.Unit.String() != e.Unit.String() || s.LastSeen.After(in.Time) || s.UnitState == e.State {
+		ofThisUnit := s.Kind == api.SightingApply && s.Unit != nil && s.UnitCluster() == in.Cluster && s.Unit.String() == e.Unit.String()
+		if !ofThisUnit || s.LastSeen.After(in.Time) {
 			return false, nil
 		}
-		switch e.State {
-		case api.UnitHealthy:
-			in.end(r, s, api.Evidence{Outcome: api.OutcomeCleared, Unit: &e.Unit}, fmt.Sprintf("%s applied everything.", e.Unit))
-		case api.UnitDeleted:
-			in.end(r, s, api.Evidence{Outcome: api.OutcomeUnitDeleted}, fmt.Sprintf("%s was deleted.", e.Unit))
-		case api.UnitDenied: // For another object, since a Kustomization names one at a time.
-			describeRefusal(s, e)
-			in.hasten(r)
-		case api.UnitOutage, api.UnitFailed, api.UnitWaiting, api.UnitSuspended:
-			r.Note(in.Time, api.TimelineUnit, in.Cluster, fmt.Sprintf("%s is now in the state %q, which does not show that this is over.", e.Unit, e.State))
-		}
-		s.UnitState = e.State
-		return true, nil
+		return in.follow(ctx, r, s, e)
 	})
 }
 
-// eachOpen visits this cluster's open sightings among the tagged records, and stores those that visit changed.
+// follow brings an open sighting up to date with its unit's status, and reports whether that changed it.
+func (in *intake) follow(ctx context.Context, r *store.Record, s *api.Sighting, e api.UnitEvent) (changed bool, err error) {
+	changed = s.UnitState != e.State
+	switch {
+	case s.Unenforced != nil && s.Audited:
+		// Complete audits see the object, so one of them ends this, once the last Pod of the old template has gone too.
+		return false, nil
+	case e.State == api.UnitHealthy:
+		in.end(r, s, api.Evidence{Outcome: api.OutcomeCleared, Unit: &e.Unit, GateOff: e.GateOff && s.Hub == ""}, fmt.Sprintf("%s applied everything.", e.Unit))
+		if s.Hub != "" {
+			s.Ended.Policy, _, err = in.policyOf(ctx, s.Cluster)
+		}
+		changed = true
+	case s.Unenforced != nil: // The cluster holds the object, whatever becomes of the unit.
+		return false, nil
+	case e.State == api.UnitDeleted:
+		in.end(r, s, api.Evidence{Outcome: api.OutcomeUnitDeleted}, fmt.Sprintf("%s was deleted.", e.Unit))
+	case e.State == api.UnitDenied && (changed || len(e.Denials) == 0 || len(e.Gone) > len(s.Gone)):
+		// It names another object, since a Kustomization names one at a time, or Flux has masked the name.
+		// In either case the agent may not have looked for this one.
+		gone, effect := s.Gone, s.Effect
+		if describeRefusal(s, e); len(e.Gone) == 0 && len(gone) > 0 {
+			s.Gone, s.Effect = gone, effect
+		}
+		in.hasten(r)
+		changed = true
+	case changed && slices.Contains([]api.UnitState{api.UnitOutage, api.UnitFailed, api.UnitWaiting, api.UnitSuspended}, e.State):
+		r.Note(in.Time, api.TimelineUnit, in.Cluster, fmt.Sprintf("%s is now in the state %q, which does not show that this is over.", e.Unit, e.State))
+	}
+	s.UnitState = e.State
+	return changed, err
+}
+
+// put stores a record. If its channels have heard of it, they are told when an object goes missing or a refusal returns.
+func (in *intake) put(ctx context.Context, r store.Record) error {
+	heard := r.Told != "" && r.Told != string(api.CausePending) && r.Told != string(api.DenialResolved)
+	if heard && !over(r.Denial) && r.Attribution.Cause != api.CausePending && r.Told != string(r.Standing()) {
+		if err := outbox.Announce(ctx, in.tx, in.config, &r, in.now); err != nil {
+			return err
+		}
+	}
+	return in.tx.PutRecord(ctx, r)
+}
+
+// eachOpen visits the open sightings of the tagged records, and stores those that visit changed.
 func (in *intake) eachOpen(ctx context.Context, tag store.Tag, visit func(*store.Record, *api.Sighting) (bool, error)) error {
 	records, err := in.tx.RecordsTagged(ctx, tag)
 	if err != nil {
@@ -63,7 +102,7 @@ func (in *intake) eachOpen(ctx context.Context, tag store.Tag, visit func(*store
 	for _, r := range records {
 		dirty := false
 		for i := range r.Sightings {
-			if s := &r.Sightings[i]; s.Cluster == in.Cluster && s.Ended == nil {
+			if s := &r.Sightings[i]; s.Ended == nil {
 				changed, err := visit(&r, s)
 				if dirty = dirty || changed; err != nil {
 					return err
@@ -71,7 +110,7 @@ func (in *intake) eachOpen(ctx context.Context, tag store.Tag, visit func(*store
 			}
 		}
 		if dirty {
-			if err := in.tx.PutRecord(ctx, r); err != nil {
+			if err := in.put(ctx, r); err != nil {
 				return err
 			}
 		}
@@ -82,9 +121,14 @@ func (in *intake) eachOpen(ctx context.Context, tag store.Tag, visit func(*store
 func (in *intake) end(r *store.Record, s *api.Sighting, evidence api.Evidence, text string) {
 	evidence.Time, evidence.Policy = in.Time, in.Policy
 	s.Ended = &evidence
-	r.Note(in.Time, api.TimelineEnded, in.Cluster, text)
-	if over(r.Denial) {
-		r.Due = in.now
+	r.Note(in.Time, api.TimelineEnded, s.Cluster, text)
+	if !over(r.Denial) {
+		return
+	}
+	r.Due = in.now
+	if evidence.Audited && s.Unit != nil {
+		// The audit may have seen a fix before the unit's status names its commit.
+		r.Due = in.now.Add(time.Duration(in.config.Settle))
 	}
 }
 
@@ -99,9 +143,16 @@ func (in *intake) audit(ctx context.Context, page api.AuditEvent) error {
 			return err
 		}
 		seen := in.sighting(api.SightingStored, result.Unit, result.Violations)
-		seen.Audited = true
+		seen.Audited, seen.Marked = true, result.Marked
 		if err := in.see(ctx, result.Workload, api.DeniedByRemit, seen); err != nil {
 			return err
+		}
+		for _, refusal := range result.Refused {
+			seen := in.sighting(api.SightingController, result.Unit, refusal.Violations)
+			seen.Audited, seen.Marked, seen.DenialID, seen.Admitted = true, result.Marked, refusal.DenialID, refusal.Admitted
+			if err := in.see(ctx, result.Workload, refusal.DeniedBy, seen); err != nil {
+				return err
+			}
 		}
 	}
 	if page.Summary == nil || !page.Summary.Complete {
@@ -112,27 +163,62 @@ func (in *intake) audit(ctx context.Context, page api.AuditEvent) error {
 		return err
 	}
 	return in.eachOpen(ctx, store.TagOpenIn(in.Cluster), func(r *store.Record, s *api.Sighting) (bool, error) {
-		// A refused apply is ended by its unit's status, if it has a unit.
-		if s.Kind == api.SightingApply && s.Unit != nil || !s.LastSeen.Before(page.Started) {
+		if s.Cluster != in.Cluster || !in.auditCanEnd(*s, page.Started) {
 			return false, nil
 		}
 		near := slices.Concat(results[r.Object.String()], results["Namespace "+r.Object.Namespace])
-		evidence, text := api.Evidence{Outcome: api.OutcomeCleared}, "A complete audit found the object clean or gone."
-		for _, v := range s.Violations {
-			switch {
-			case slices.ContainsFunc(near, func(result api.AuditResult) bool { return result.Holds(v.Rule, r.Object) }):
-				return false, nil
-			case slices.ContainsFunc(near, func(result api.AuditResult) bool { return slices.Contains(result.Exempted, v.Rule) }):
-				evidence.Outcome, text = api.OutcomeExempted, "A complete audit found the object exempted."
-			case !slices.Contains(page.Summary.Rules, v.Rule):
-				evidence.Outcome, text = api.OutcomeRelaxed, fmt.Sprintf("A complete audit ran without rule %s.", v.Rule)
-			}
+		outcome, text := audited(r.Denial, *s, near, page.Summary.Rules)
+		if outcome == "" {
+			firstAudit := s.Unenforced != nil && !s.Audited
+			s.Audited = s.Audited || firstAudit
+			return firstAudit, nil
 		}
-		unit, err := newestUnit(ctx, in.tx.Queries, in.Cluster, s.Unit)
+		evidence := api.Evidence{Outcome: outcome, Audited: true}
+		unit, err := newestUnit(ctx, in.tx.Queries, s.UnitCluster(), s.Unit)
 		evidence.Unit = unit
 		in.end(r, s, evidence, text)
 		return true, err
 	})
+}
+
+// auditCanEnd reports whether an audit that started at a time is evidence about a sighting.
+func (in *intake) auditCanEnd(s api.Sighting, started time.Time) bool {
+	switch {
+	case s.Unenforced != nil:
+		return s.Unenforced.Time.Before(started)
+	case s.Kind == api.SightingApply:
+		// A refused object is not in the cluster, so its unit's status decides. A hub may have yet to name that unit.
+		return s.Unit == nil && s.LastSeen.Add(time.Duration(in.config.Settle)).Before(started)
+	}
+	return s.LastSeen.Before(started)
+}
+
+// audited says how a complete audit's results for an object and its Namespace end a sighting. The outcome is empty if they do not.
+func audited(d api.Denial, s api.Sighting, results []api.AuditResult, ran []string) (outcome api.Outcome, text string) {
+	some := func(test func(api.AuditResult) bool) bool { return slices.ContainsFunc(results, test) }
+	if d.DeniedBy != api.DeniedByRemit {
+		if some(func(result api.AuditResult) bool {
+			return slices.ContainsFunc(result.Refused, func(refusal api.PodRefusal) bool { return refusal.DeniedBy == d.DeniedBy })
+		}) {
+			return "", ""
+		}
+		return api.OutcomeCleared, "A complete audit found that the gate no longer refuses the workload's Pods."
+	}
+	outcome, text = api.OutcomeCleared, "A complete audit found the object clean or gone."
+	for _, v := range s.Violations {
+		onlyWarns := func(found api.Violation) bool { return found.Rule == v.Rule && found.Enforcement != bundles.Deny }
+		switch {
+		case s.Unenforced != nil && some(func(result api.AuditResult) bool { return slices.ContainsFunc(result.Violations, onlyWarns) }):
+			outcome, text = api.OutcomeRelaxed, fmt.Sprintf("A complete audit found that rule %s no longer denies.", v.Rule)
+		case some(func(result api.AuditResult) bool { return result.Holds(v.Rule, d.Object) }):
+			return "", ""
+		case some(func(result api.AuditResult) bool { return slices.Contains(result.Exempted, v.Rule) }):
+			outcome, text = api.OutcomeExempted, "A complete audit found the object exempted."
+		case !slices.Contains(ran, v.Rule):
+			outcome, text = api.OutcomeRelaxed, fmt.Sprintf("A complete audit ran without rule %s.", v.Rule)
+		}
+	}
+	return outcome, text
 }
 
 // wholeAudit gives an audit's results by workload, if every page has arrived.

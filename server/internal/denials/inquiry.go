@@ -23,6 +23,7 @@ const (
 	// patience is how long a search may keep failing before the team is told without its result.
 	patience      = 10 * time.Minute
 	maxErrorBytes = 500
+	maxWordsBytes = 2000
 )
 
 // result is what one search gave.
@@ -30,6 +31,8 @@ type result struct {
 	record     store.Record // As it was when the search began.
 	answer     attribute.Answer
 	resolution api.Resolution
+	// unenforced holds, by the sighting's place, the applies that went through with the violation.
+	unenforced map[int]api.Resolution
 	err        error
 }
 
@@ -77,7 +80,7 @@ func (s *Service) search(ctx context.Context, inquiry *attribute.Inquiry, r stor
 	}()
 	if r.Attribution.Cause != api.CausePending {
 		if over(r.Denial) {
-			found.resolution, found.err = inquiry.Outcome(ctx, r.Denial)
+			found.err = s.searchOutcome(ctx, inquiry, &found)
 		}
 		return found
 	}
@@ -107,7 +110,9 @@ func (s *Service) file(ctx context.Context, tx *store.Tx, results []result) (res
 		case pending:
 			err = s.fileCause(ctx, tx, r, found, now)
 		default:
-			if s.fileOutcome(&r, found, now) {
+			if reopenUnenforced(&r, found) {
+				err = outbox.Announce(ctx, tx, s.config, &r, now)
+			} else if s.fileOutcome(&r, found, now) {
 				resolved = append(resolved, r.Denial)
 				err = outbox.Announce(ctx, tx, s.config, &r, now)
 			}
@@ -161,6 +166,9 @@ func (s *Service) fileCause(ctx context.Context, tx *store.Tx, r store.Record, f
 		r.Sightings[0].Unit = found.record.Sightings[0].Unit
 	}
 	r.Attribution, r.Violations[0].Location, r.Attempts = found.answer.Attribution, found.answer.Location, 0
+	if v := &r.Violations[0]; v.Withheld && found.answer.Message != "" {
+		v.Message, v.Fix = report.Clip(found.answer.Message, maxWordsBytes), report.Clip(found.answer.Fix, maxWordsBytes)
+	}
 	r, quiet, err := join(ctx, tx, r, now)
 	if err != nil {
 		return err
@@ -201,7 +209,7 @@ func (s *Service) fileOutcome(r *store.Record, found result, now time.Time) (res
 	switch {
 	case !over(r.Denial):
 		r.Due = time.Time{}
-	case found.resolution.Outcome == "": // It ended during the round, and is due again.
+	case found.resolution.Outcome == "" || len(found.unenforced) > 0: // It ended during the round, and is due again.
 	case found.err != nil && now.Sub(found.resolution.Time) < patience:
 		s.retry(r, found.err, now)
 	default:

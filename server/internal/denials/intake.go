@@ -87,7 +87,7 @@ func (in *intake) admission(ctx context.Context, e api.AdmissionEvent) error {
 		return nil
 	}
 	seen := in.sighting(api.SightingDirect, e.Unit, e.Violations)
-	seen.DenialID, seen.Requester = e.DenialID, e.Requester
+	seen.DenialID, seen.Requester, seen.Marked, seen.Deletion = e.DenialID, e.Requester, e.Marked, e.Operation == "DELETE"
 	switch class := e.Requester.Class; {
 	case !e.Denied:
 		seen.Kind = api.SightingStored
@@ -119,6 +119,13 @@ func (in *intake) see(ctx context.Context, object bundles.ObjectRef, deniedBy st
 	}
 	changed := map[int]bool{}
 	for _, v := range seen.Violations {
+		if seen.Kind == api.SightingStored && appliedAfterAll(records, seen.Cluster, v) {
+			continue
+		}
+		seen, err := in.pair(ctx, records, deniedBy, seen, v)
+		if err != nil {
+			return err
+		}
 		i, known := holder(records, deniedBy, seen, v)
 		if known != nil && known.Ended != nil {
 			continue // The event is older than the evidence.
@@ -138,14 +145,18 @@ func (in *intake) see(ctx context.Context, object bundles.ObjectRef, deniedBy st
 		changed[i] = true
 	}
 	for i := range changed {
-		if err := in.tx.PutRecord(ctx, records[i]); err != nil {
+		if err := in.put(ctx, records[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// samePlace reports whether one piece of evidence would end both. An Argo CD hub reports many clusters' units as its own.
+func hasFault(s api.Sighting, v api.Violation) bool {
+	return slices.ContainsFunc(s.Violations, func(had api.Violation) bool { return decide.SameReport(had, v) })
+}
+
+// samePlace reports whether one piece of evidence would end both.
 func samePlace(a, b api.Sighting) bool {
 	otherWriter := a.Kind == api.SightingDirect && a.Requester != b.Requester
 	otherUnit := a.Kind == api.SightingApply && a.Unit != nil && b.Unit != nil && a.Unit.String() != b.Unit.String()
@@ -159,7 +170,7 @@ func holder(records []store.Record, deniedBy string, seen api.Sighting, v api.Vi
 			s := &records[i].Sightings[j]
 			if records[i].DeniedBy == deniedBy && samePlace(*s, seen) &&
 				(s.Ended == nil || !s.Ended.Time.Before(seen.LastSeen)) &&
-				slices.ContainsFunc(s.Violations, func(had api.Violation) bool { return decide.SameReport(had, v) }) {
+				hasFault(*s, v) {
 				return i, s
 			}
 		}
@@ -180,6 +191,7 @@ func (in *intake) repeat(r *store.Record, s *api.Sighting, seen api.Sighting, v 
 			}
 		}
 		s.Unit, s.UnitState, s.Effect, s.Applied, s.HeldBack = seen.Unit, seen.UnitState, seen.Effect, seen.Applied, seen.HeldBack
+		s.Hub, s.Gone, s.Unenforced, s.Deletion = seen.Hub, seen.Gone, nil, s.Deletion || seen.Deletion
 		in.hasten(r)
 	}
 	if seen.LastSeen.After(s.LastSeen) {
@@ -233,6 +245,9 @@ func (in *intake) newRecord(object bundles.ObjectRef, deniedBy string, seen api.
 	// Until the reconciler writes its status, the unit still names the revision before.
 	if seen.UnitState == "" && (seen.Kind == api.SightingApply || seen.Unit != nil && !seen.Audited) {
 		r.Due = in.now.Add(time.Duration(in.config.Settle))
+	}
+	if seen.Hub != "" && seen.Policy == (api.ActivePolicy{}) {
+		r.Due = in.now.Add(time.Duration(in.config.Settle)) // The destination's agent may yet say what it is called.
 	}
 	r.Note(seen.FirstSeen, api.TimelineSeen, seen.Cluster, fmt.Sprintf("%s, by rule %s.", firstSights[seen.Kind], v.Rule))
 	return r

@@ -34,12 +34,17 @@ func newJam(ctx context.Context, inquiry *attribute.Inquiry, cluster string, eve
 				continue
 			}
 			last, found := j.units[s.Unit.String()], refusal{Denial: r.Denial, state: attribute.StillViolates}
-			// A Kustomization names one refused object at a time, so git must speak for the others.
-			if !slices.ContainsFunc(last.Unit.Denials, func(d api.UnitDenial) bool { return d.Object.String() == r.Object.String() }) {
-				var err error
+			// A Kustomization names one refused object at a time, so git must speak for the others. The one that
+			// it names may be fixed too, in settings that its parent has yet to hand on.
+			named := slices.ContainsFunc(last.Unit.Denials, func(d api.UnitDenial) bool { return d.Object.String() == r.Object.String() })
+			if !named || movedOn(last.Unit.Unit, r.Denial) {
 				s.Unit, s.Policy = &last.Unit.Unit, last.Policy
-				if found.state, err = inquiry.StateInGit(ctx, r.Denial, s); err != nil {
+				state, err := inquiry.StateInGit(ctx, r.Denial, s)
+				if err != nil {
 					return nil, err
+				}
+				if !named || state == attribute.Fixed {
+					found.state = state
 				}
 			}
 			j.refusals[s.Unit.String()] = append(j.refusals[s.Unit.String()], found)
@@ -48,9 +53,15 @@ func newJam(ctx context.Context, inquiry *attribute.Inquiry, cluster string, eve
 	return j, nil
 }
 
+// movedOn reports whether a unit that has a parent has tried another commit than the one at which a denial was located.
+func movedOn(unit api.Unit, d api.Denial) bool {
+	located := d.Violations[0].Location
+	return unit.Parent != nil && located != nil && len(unit.Sources) > 0 && unit.Sources[0].Attempted.Commit != located.Commit
+}
+
 // concerns reports whether a sighting is an open refusal of one of this cluster's units.
 func (j *jam) concerns(s api.Sighting) bool {
-	return s.Cluster == j.cluster && s.Ended == nil && s.Kind == api.SightingApply && s.Unit != nil
+	return s.UnitCluster() == j.cluster && s.Ended == nil && s.Unenforced == nil && s.Kind == api.SightingApply && s.Unit != nil
 }
 
 func (j *jam) isRefused(unit string) bool {

@@ -17,7 +17,7 @@ const DigestBatch = "digest"
 
 // Announce queues what a record's forge and channels have not heard yet. The caller stores the record afterwards.
 func Announce(ctx context.Context, tx *store.Tx, config *routing.Config, r *store.Record, now time.Time) error {
-	news := string(r.Severity)
+	news := string(r.Standing())
 	if r.Attribution.Cause == api.CausePending {
 		news = string(api.CausePending)
 	}

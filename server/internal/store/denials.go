@@ -71,8 +71,9 @@ func tagsOf(d api.Denial) map[Tag]bool {
 		}
 		tags[TagOpenIn(s.Cluster)] = tags[TagOpenIn(s.Cluster)] || s.Ended == nil
 		if s.Ended == nil && s.Unit != nil && s.Kind == api.SightingApply {
-			tags[TagOpenUnit(s.Cluster, *s.Unit)] = true
-			tags[Tag{tagRefusedUnitIn, s.Cluster}] = true
+			tags[TagOpenUnit(s.UnitCluster(), *s.Unit)] = true
+			stopsUnit := Tag{tagRefusedUnitIn, s.UnitCluster()}
+			tags[stopsUnit] = tags[stopsUnit] || s.Unenforced == nil
 		}
 	}
 	tags[TagProposals(d.Attribution.Repository)] = d.AwaitsProposal() || d.Proposal != nil && d.Proposal.State == api.ProposalOpen
