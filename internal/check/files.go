@@ -32,6 +32,9 @@ type Options struct {
 	Root, Branch, CacheDir string
 	// Progress may be nil. See [render.Options].
 	Progress func(done, total int)
+
+	// previous is an earlier rendering of the same paths, whose builds can serve again.
+	previous *render.Result
 }
 
 // Files judges the objects that [Load] finds. What cannot be read is a fault in

@@ -112,6 +112,9 @@ func (d *disk) Render(ctx context.Context, edited map[string][]byte) (*fix.State
 	if err != nil {
 		return nil, err
 	}
+	if len(in.folders) == 1 {
+		d.opts.previous = in.folders[0].Result
+	}
 	state := &fix.State{Unproven: map[string]string{}}
 	for _, fault := range in.Faults {
 		state.Problems = append(state.Problems, fault.File+": "+fault.Message)
@@ -124,7 +127,14 @@ func (d *disk) Render(ctx context.Context, edited map[string][]byte) (*fix.State
 		}
 		state.Judged = append(state.Judged, subjects...)
 	}
+	if edited == nil && !state.HasPatches() {
+		return state, nil
+	}
 	for _, top := range d.repositories(state.Judged) {
+		if d.coversAllOf(top) {
+			addProblems(state, top, in.folders[0].Result)
+			continue
+		}
 		if err := d.addWhole(ctx, state, top, opts); err != nil {
 			return nil, diag.WithHint(fmt.Errorf("render all of %s, to see what else an edit would change: %w", top, err), "give --root the top of the repository")
 		}
@@ -156,6 +166,20 @@ func (d *disk) repositories(judged []fix.Subject) []string {
 	return slices.Sorted(maps.Keys(tops))
 }
 
+func (d *disk) coversAllOf(top string) bool {
+	folder, _ := realPath(d.paths[0]) // A path that is not there covers nothing.
+	return len(d.paths) == 1 && folder == top && d.opts.Cluster == "" && len(d.opts.Exclude) == 0 && !d.opts.Plain
+}
+
+func addProblems(state *fix.State, top string, result *render.Result) {
+	state.Problems = append(state.Problems, result.Problems()...)
+	for file, root := range result.BrokenInputs() {
+		if name, err := editName(filepath.Join(top, file)); err == nil {
+			state.Unproven[name] = root
+		}
+	}
+}
+
 // addWhole renders a repository without the limits that the user set for the check.
 func (d *disk) addWhole(ctx context.Context, state *fix.State, top string, opts Options) error {
 	whole, err := render.OnDisk(ctx, []string{top}, top, func(...string) bool { return false }, render.Options{
@@ -165,12 +189,8 @@ func (d *disk) addWhole(ctx context.Context, state *fix.State, top string, opts 
 		return err
 	}
 	result := whole[0].Result
-	d.previous[top], state.Problems = result, append(state.Problems, result.Problems()...)
-	for file, root := range result.BrokenInputs() {
-		if name, err := editName(filepath.Join(top, file)); err == nil {
-			state.Unproven[name] = root
-		}
-	}
+	d.previous[top] = result
+	addProblems(state, top, result)
 	for _, cluster := range result.Clusters {
 		subjects, err := fix.Subjects(ctx, cluster, nil)
 		if err != nil {

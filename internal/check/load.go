@@ -29,6 +29,9 @@ type Input struct {
 	RenderBlock string
 	// Notes are for a person to read. They decide nothing.
 	Notes []string
+
+	// folders holds the rendering of each repository.
+	folders []*render.Folders
 }
 
 // Load renders the folders among paths, and reads the rest as plain files.
@@ -46,7 +49,7 @@ func Load(ctx context.Context, settings bundles.Settings, paths []string, opts O
 	}
 	read := manifests.Read(files, opts.Options)
 	results, err := render.OnDisk(ctx, folders, opts.Root, opts.Excludes, render.Options{
-		Settings: settings, CacheDir: opts.CacheDir, Branch: opts.Branch, Edited: opts.Edited, Progress: opts.Progress,
+		Settings: settings, CacheDir: opts.CacheDir, Branch: opts.Branch, Edited: opts.Edited, Progress: opts.Progress, Previous: opts.previous,
 	})
 	if err != nil {
 		return nil, err
@@ -60,7 +63,7 @@ func Load(ctx context.Context, settings bundles.Settings, paths []string, opts O
 
 // FromRendered gives folders that have been rendered as the input of a check.
 func FromRendered(results []*render.Folders, settings bundles.Settings, strict bool) *Input {
-	in := &Input{}
+	in := &Input{folders: results}
 	for _, result := range results {
 		in.addRendered(result, settings, strict)
 	}

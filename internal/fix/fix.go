@@ -41,6 +41,12 @@ type State struct {
 	Unproven map[string]string
 }
 
+// HasPatches reports whether any finding has a patch.
+func (s *State) HasPatches() bool {
+	hasPatch := func(f decide.Finding) bool { return len(f.Patch) > 0 }
+	return slices.ContainsFunc(s.Judged, func(subject Subject) bool { return slices.ContainsFunc(subject.Verdict.Findings, hasPatch) })
+}
+
 // Subject is an object in one cluster.
 type Subject struct {
 	*rendered.Object
@@ -232,5 +238,9 @@ func (s *search) decline(g group, reason error) {
 }
 
 func (t *target) item(at diag.Position, reason string) Item {
-	return Item{Position: diag.Position{File: at.File, Line: at.Line}, Rule: t.finding.Rule, Object: t.Value.Ref(), Cluster: t.Cluster, Reason: reason}
+	ref := t.Value.Ref()
+	if ref.Name == "" {
+		ref.Name = t.Value.Text("metadata", "generateName") + "*"
+	}
+	return Item{Position: diag.Position{File: at.File, Line: at.Line}, Rule: t.finding.Rule, Object: ref, Cluster: t.Cluster, Reason: reason}
 }
