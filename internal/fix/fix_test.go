@@ -84,6 +84,11 @@ func release(name, more string) string {
 	return flux("HelmRelease", name, "  chart: {spec: {chart: ./chart, "+source+"}}\n"+more)
 }
 
+func application(helm string) string {
+	return "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: api, namespace: argocd}\nspec:\n" +
+		"  destination: {name: in-cluster, namespace: shop}\n  source:\n    repoURL: https://git.example.com/acme/gitops\n    path: chart\n" + helm
+}
+
 func chart(values, podLines string) files {
 	template := strings.Replace(deployment(podLines, sized), "name: api,", "name: {{ .Release.Name }},", 1)
 	return files{"chart/Chart.yaml": "apiVersion: v2\nname: api\nversion: 1.0.0\n", "chart/values.yaml": values, "chart/templates/api.yaml": template}
@@ -192,6 +197,34 @@ func TestAPatchIsWrittenWhereTheValueWasSet(t *testing.T) {
 			name: "a chart's default that another cluster has too", path: "clusters/a",
 			files: chart("hostNetwork: true\n", fromValues).with(files{"clusters/a/r.yaml": release("api", "  interval: 1m\n"), "clusters/b/r.yaml": release("other", "")}),
 			want:  []change{{"clusters/a/r.yaml", "  interval: 1m\n", "  interval: 1m\n  values:\n    hostNetwork: false\n"}},
+		},
+		{
+			name:  "an Application's values",
+			files: chart("hostNetwork: false\n", fromValues).with(files{"apps/a.yaml": application("    helm:\n      values: |\n        replicas: 2\n        hostNetwork: true\n")}),
+			want:  []change{{"apps/a.yaml", "        hostNetwork: true\n", ""}},
+		},
+		{
+			name:  "an Application's parameter",
+			files: chart("hostNetwork: false\n", fromValues).with(files{"apps/a.yaml": application("    helm:\n      parameters: [{name: hostNetwork, value: 'true'}]\n")}),
+			want:  []change{{"apps/a.yaml", "'true'", "'false'"}},
+		},
+		{
+			name: "an Application's values file",
+			files: chart("hostNetwork: false\n", fromValues).with(files{
+				"apps/a.yaml": application("    helm: {valueFiles: [prod.yaml]}\n"), "chart/prod.yaml": "replicas: 2\nhostNetwork: true\n",
+			}),
+			want: []change{{"chart/prod.yaml", "hostNetwork: true\n", ""}},
+		},
+		{
+			name:  "a chart's default under an Application",
+			files: chart("hostNetwork: true\n", fromValues).with(files{"apps/a.yaml": application("")}),
+			want:  []change{{"apps/a.yaml", "    path: chart\n", "    path: chart\n    helm:\n      valuesObject:\n        hostNetwork: false\n"}},
+		},
+		{
+			name: "values in a ConfigMap",
+			files: chart("hostNetwork: false\n", fromValues).with(files{"clusters/a/r.yaml": release("api", "  valuesFrom: [{kind: ConfigMap, name: values}]\n") +
+				"---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: values, namespace: shop}\ndata:\n  values.yaml: |\n    replicas: 2\n    hostNetwork: true\n"}),
+			want: []change{{"clusters/a/r.yaml", "    hostNetwork: true\n", ""}},
 		},
 		{name: "a chart's template", files: chart("replicas: 1\n", onHost).with(files{"clusters/a/r.yaml": release("api", "")}), declined: "templates are never edited"},
 		{

@@ -79,7 +79,7 @@ func (s Site) ProposalBody(d api.Denial, p api.Proposal, tip string, objects []s
 	if len(objects) > maxListed {
 		objects = append(objects[:maxListed:maxListed], fmt.Sprintf("and %d more", len(objects)-maxListed))
 	}
-	fmt.Fprintf(&b, "Remit rendered the repository at %s with and without this change. The violation is gone, no finding is new, and this is all that it does to the objects:\n\n%s\n",
+	fmt.Fprintf(&b, "Remit rendered the repository at %s with and without this change. The violation is gone, no finding is new, and this is all that it does to the objects that Remit can render:\n\n%s\n",
 		forge.Short(tip), forge.Block(report.Clean(strings.Join(objects, "\n"))))
 	b.WriteString("Remit closes this pull request if the denial ends in another way. Push to its branch, and Remit leaves it to you.\n")
 	if page := s.Link(d); page != "" {
