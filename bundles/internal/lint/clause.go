@@ -23,6 +23,7 @@ type clause struct {
 	described  map[*readset.Node]*atom
 	conditions map[*readset.Node][]*readset.Node // What decides the members of the collections that a question is about.
 	done       map[visit]formula
+	picks      map[*readset.Node]bool
 	thresholds map[*readset.Node][]threshold
 	equalities map[[2]*readset.Node]*readset.Node
 }
@@ -89,7 +90,7 @@ func bodies(condition *readset.Node) []*readset.Node {
 func newClause(r reader, condition *readset.Node) *clause {
 	c := &clause{
 		reader: r, diagram: newDiagram(), possible: always, sought: map[*readset.Node][]spelling{}, around: map[*readset.Node]bool{},
-		asked: map[question]*atom{}, done: map[visit]formula{}, thresholds: map[*readset.Node][]threshold{},
+		asked: map[question]*atom{}, done: map[visit]formula{}, thresholds: map[*readset.Node][]threshold{}, picks: map[*readset.Node]bool{},
 		equalities: map[[2]*readset.Node]*readset.Node{}, described: map[*readset.Node]*atom{}, conditions: map[*readset.Node][]*readset.Node{},
 	}
 	if c.survey(condition, map[*readset.Node]bool{nil: true}); len(c.around) == 0 {
@@ -188,7 +189,7 @@ func (c *clause) someEntry(n *readset.Node, s site, test func(*readset.Node, sit
 	f := never
 	for _, e := range n.Entries {
 		entry := s
-		entry.fromTable = s.fromTable || picksFromTable(e.When)
+		entry.fromTable = s.fromTable || c.picksFromTable(e.When)
 		f = c.or(f, c.and(c.holds(e.When, s), test(e.Value, entry)))
 	}
 	return f
@@ -205,10 +206,16 @@ func (c *clause) newAtom(n *readset.Node) *atom {
 }
 
 // picksFromTable reports whether a condition holds only where a key picks an entry of a table.
-func picksFromTable(condition *readset.Node) bool {
+// Conditions share their parts, so each is visited once.
+func (c *clause) picksFromTable(condition *readset.Node) bool {
 	switch condition.Kind {
 	case readset.At, readset.And, readset.Or:
-		return slices.ContainsFunc(condition.Args, picksFromTable)
+		picks, known := c.picks[condition]
+		if !known {
+			picks = slices.ContainsFunc(condition.Args, c.picksFromTable)
+			c.picks[condition] = picks
+		}
+		return picks
 	}
 	return condition.Kind == readset.Call && condition.Name == readset.CallSelects
 }
