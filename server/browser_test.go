@@ -59,15 +59,15 @@ func (b browsing) search(t *testing.T) {
 }
 
 func (b browsing) filters(t *testing.T) {
-	const form = "[...document.querySelectorAll('select, input')].map(field => field.value).filter(Boolean)"
+	const chosen = "[...document.querySelectorAll('.filters [aria-current]')].map(choice => choice.textContent)"
 	b.Visit(t, b.URL()+"/denials/?team=Shop+")
 	b.Inspect(t, "filtered", "team: shop ×", "31 denials")
 	b.Filter(t, "cause", "pull-request")
 	b.Inspect(t, "filtered-twice", "cause: pull-request × team: shop × Clear all", "1 denial")
 	b.Back(t)
-	b.Inspect(t, "back", "31 denials")
-	if got := b.Evaluate(t, form); got != "shop" {
-		t.Errorf("after Back the form holds %q, above the list for the team shop", got)
+	b.Inspect(t, "back", "team: shop ×", "31 denials")
+	if got := b.Evaluate(t, chosen); got != "shop" {
+		t.Errorf("after Back the filters show %q, above the list for the team shop", got)
 	}
 	b.Filter(t, "team", "No team")
 	b.Inspect(t, "no-team", "team: No team ×", "1 denial", "Deployment legacy/reports")

@@ -69,11 +69,11 @@ func (tab Tab) Search(t testing.TB, text string) {
 	tab.click(t, "document.querySelector('nav button')")
 }
 
-// Filter picks the choice with that text in one of the filters, and submits the form.
+// Filter opens one of the filters' menus, and picks the choice with that text.
 func (tab Tab) Filter(t testing.TB, name, text string) {
 	t.Helper()
-	tab.Evaluate(t, fmt.Sprintf("[...document.querySelector('select[name=%s]').options].find(o => o.text == %q).selected = true", name, text))
-	tab.click(t, "document.querySelector('main form button')")
+	tab.Evaluate(t, fmt.Sprintf("document.querySelector('#filter-%s').open = true", name))
+	tab.click(t, fmt.Sprintf("[...document.querySelectorAll('#filter-%s a')].find(a => a.textContent == %q)", name, text))
 }
 
 // Back presses the browser's Back button, and waits for the earlier page.

@@ -62,7 +62,7 @@ func (p *Pages) mostUrgent(ctx context.Context, filter api.DenialFilter) (denial
 
 type listView struct {
 	api.DenialList
-	Form filterForm
+	Filters filters
 	// First and Last are the positions of this page's denials in the whole list, from 1.
 	First, Last int
 	// These are addresses, and empty where there is nowhere to go.
@@ -99,8 +99,8 @@ func (p *Pages) denials(c echo.Context) (page, error) {
 	}
 	filter.Offset = 0
 	view.Trends = withQuery("/trends", api.DenialFilter{Team: filter.Team, Rule: filter.Rule, Cluster: filter.Cluster, Severity: filter.Severity}.Query())
-	view.Form, err = p.filterForm(ctx, "/denials", filter.Query(), "state", "severity", "cause", "team", "cluster", "rule", "namespace", "author")
-	return page{Title: "Denials", Tab: "denials", template: "denials", Search: filter.Search, List: view}, err
+	view.Filters, err = p.filters(ctx, "/denials", filter.Query(), "state", "severity", "cause", "team", "cluster", "rule", "namespace", "author")
+	return page{Title: "Denials", Tab: "denials", template: "denials", List: view}, err
 }
 
 func (p *Pages) denial(c echo.Context) (page, error) {

@@ -10,21 +10,23 @@ import (
 	"github.com/remit/remit/internal/api"
 )
 
-// filterForm is the form above a list, and the filters that the list was made with.
-type filterForm struct {
+// filters offers the choices above a list, and shows those that the list was made with. Each choice
+// is a link. A form would show what was last picked after Back, and not what the list is of.
+type filters struct {
 	Path   string
-	Fields []filterField
-	// Hidden carries the parameters that have no field, so that filtering keeps them.
-	Hidden []filterField
+	Menus  []menu
 	Active []activeFilter
 }
 
-type filterField struct {
-	Name, Value string
-	Choices     []choice
+type menu struct {
+	Name    string
+	Choices []choice
 }
 
-type choice struct{ Value, Text string }
+type choice struct {
+	Text, Address string
+	Chosen        bool
+}
 
 type activeFilter struct {
 	Name, Text string
@@ -34,43 +36,37 @@ type activeFilter struct {
 	Unknown bool
 }
 
-// filterForm has a field for each of the names, set as the query says.
-func (p *Pages) filterForm(ctx context.Context, path string, query url.Values, names ...string) (filterForm, error) {
-	form := filterForm{Path: path}
+// filters has a menu for each of the names, set as the query says.
+func (p *Pages) filters(ctx context.Context, path string, query url.Values, names ...string) (filters, error) {
+	all := filters{Path: path}
 	activate := func(name, text string, unknown bool) {
 		others := maps.Clone(query)
 		others.Del(name)
-		form.Active = append(form.Active, activeFilter{Name: name, Text: text, Without: withQuery(path, others), Unknown: unknown})
+		all.Active = append(all.Active, activeFilter{Name: name, Text: text, Without: withQuery(path, others), Unknown: unknown})
 	}
-	for _, name := range slices.Sorted(maps.Keys(query)) {
-		if !slices.Contains(names, name) {
-			form.Hidden = append(form.Hidden, filterField{Name: name, Value: query.Get(name)})
-			if name != periodParameter {
-				activate(name, query.Get(name), false)
-			}
+	for _, name := range []string{"search", "since"} {
+		if query.Has(name) {
+			activate(name, query.Get(name), false)
 		}
 	}
 	for _, name := range names {
 		values, err := p.choices(ctx, name)
 		if err != nil {
-			return form, err
+			return all, err
 		}
-		field := filterField{Name: name, Value: query.Get(name)}
-		if field.Value != "" {
-			known := slices.IndexFunc(values, func(value string) bool { return strings.EqualFold(value, field.Value) })
-			if known < 0 {
-				values = append(values, field.Value)
-			} else {
-				field.Value = values[known]
-			}
-			activate(name, textOf(name, field.Value), known < 0)
+		chosen := slices.IndexFunc(values, func(value string) bool { return strings.EqualFold(value, query.Get(name)) })
+		if chosen >= 0 {
+			activate(name, textOf(name, values[chosen]), false)
+		} else if query.Has(name) {
+			activate(name, textOf(name, query.Get(name)), true)
 		}
-		for _, value := range values {
-			field.Choices = append(field.Choices, choice{value, textOf(name, value)})
+		m := menu{Name: name}
+		for i, value := range values {
+			m.Choices = append(m.Choices, choice{textOf(name, value), withQuery(path, with(query, name, value)), i == chosen})
 		}
-		form.Fields = append(form.Fields, field)
+		all.Menus = append(all.Menus, m)
 	}
-	return form, nil
+	return all, nil
 }
 
 func (p *Pages) choices(ctx context.Context, name string) (values []string, err error) {

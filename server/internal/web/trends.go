@@ -42,16 +42,11 @@ func (c periodChoice) upTo(now time.Time) store.Period {
 }
 
 type trendsView struct {
-	Form       filterForm
-	Periods    []periodLink
+	Filters    filters
+	Periods    []choice
 	Chart      chart
 	Breakdowns []breakdown
 	Denials    string // The address of the list of these denials.
-}
-
-type periodLink struct {
-	Text, Address string
-	Chosen        bool
 }
 
 // breakdown is the table of all rules, or of all teams.
@@ -84,8 +79,8 @@ func (p *Pages) trends(c echo.Context) (page, error) {
 	filter := api.DenialFilter{Severity: asked.Severity, Team: asked.Team, Cluster: asked.Cluster, Rule: asked.Rule}
 	period, query := periods[chosen].upTo(time.Now()), with(filter.Query(), periodParameter, periods[chosen].name)
 	view := trendsView{Denials: withQuery("/denials", filter.Query())}
-	for i, choice := range periods {
-		view.Periods = append(view.Periods, periodLink{choice.text, withQuery("/trends", with(query, periodParameter, choice.name)), i == chosen})
+	for i, offered := range periods {
+		view.Periods = append(view.Periods, choice{offered.text, withQuery("/trends", with(query, periodParameter, offered.name)), i == chosen})
 	}
 	if view.Chart, err = p.chart(ctx, filter, period); err != nil {
 		return page{}, err
@@ -97,7 +92,7 @@ func (p *Pages) trends(c echo.Context) (page, error) {
 		}
 		view.Breakdowns = append(view.Breakdowns, table)
 	}
-	view.Form, err = p.filterForm(ctx, "/trends", query, "rule", "team", "cluster", "severity")
+	view.Filters, err = p.filters(ctx, "/trends", query, "rule", "team", "cluster", "severity")
 	return page{Title: "Trends", Tab: "trends", template: "trends", Trends: view}, err
 }
 

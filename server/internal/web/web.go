@@ -86,8 +86,6 @@ type page struct {
 	template   string
 	// redirect, if set, is where the reader is sent instead.
 	redirect string
-	// Search is the text in the search box.
-	Search string
 	// Failing holds the builds that keep a changed policy from being released.
 	Failing []store.Build
 
