@@ -2,6 +2,8 @@ package web
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -30,6 +32,10 @@ func (p *Pages) contents(ctx context.Context, r api.Release) (map[string]string,
 			texts[gate+" rule "+rule.ID] = report.Block(report.OneLine(rule.Title), rule.Details()) + "\n"
 		}
 		for name, text := range bundle.Sources() {
+			// The probes are generated from the rules, and are renumbered by any change to one. It is enough to say that they changed.
+			if name == "remit/forge_main/probes.rego" {
+				text = fmt.Sprintf("generated for stock OPA, with the SHA-256 digest %x\n", sha256.Sum256([]byte(text)))
+			}
 			texts[gate+" source "+name] = text
 		}
 	}
