@@ -155,7 +155,7 @@ func (d *debugger) show(ctx context.Context, r *rule, subject string, call engin
 		input = maps.Clone(input)
 		input["parameters"] = json.RawMessage(call.Parameters.JSON())
 		encoded, _ := json.MarshalIndent(input, "", "  ") // It has just been evaluated as JSON.
-		lines = append(append(lines, explanation.Lines()...), "input: "+string(encoded))
+		lines = append(append(lines, explanation.Lines(r.Conftest)...), "input: "+string(encoded))
 	}
 	if len(lines) > 0 {
 		d.Write(secrets.Scrub(headline + "\n  " + strings.ReplaceAll(compile.AsWritten(strings.Join(lines, "\n")), "\n", "\n  ")))

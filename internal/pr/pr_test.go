@@ -159,6 +159,9 @@ func TestWhatAChangeAnswersFor(t *testing.T) {
 			if facts, err = ReadFacts(append([]byte("\ufeff"), bytes.ReplaceAll(saved, []byte("\n"), []byte("\r\n"))...)); err != nil {
 				t.Fatal(err)
 			}
+			if facts.PR.Target != "main" || facts.At.IsZero() {
+				t.Errorf("the saved facts have the target %q and the time %v", facts.PR.Target, facts.At)
+			}
 			replay, _ := Decide(t.Context(), p.gate.Policy, facts, time.Time{})
 			if diff := cmp.Diff(text(outcome, report.SARIF), text(replay, report.SARIF)); diff != "" {
 				t.Errorf("the replay differs:\n%s", diff)

@@ -219,7 +219,7 @@ func (b *build) addConftestRule(id, enforcement string, modules []*module, kinds
 	stage := spec.Stage{Kinds: kinds, Operations: defaultOperations}
 	r.Rule = spec.Rule{
 		ID: id, Title: "conftest package " + modules[0].namespace(), File: r.position.File, Package: r.pkg.String(), Conftest: true,
-		Fix:         fmt.Sprintf("Change the object to meet the policy in %s, or ask the policy's owners for an exemption.", r.position.File),
+		Fix:         fmt.Sprintf("Change the object to meet the conftest package %s in %s, or ask the policy's owners for an exemption.", modules[0].namespace(), folderOf(r.position.File)),
 		Enforcement: enforcement, Check: stage, Admission: stage, Audit: stage, AllowExisting: true,
 	}
 	for _, kind := range kinds {

@@ -39,8 +39,8 @@ type attempt struct {
 	failed  *ast.Expr
 	values  []string
 	helpers []*attempt
-	// called has the helpers that the present expression has called so far.
-	called []*attempt
+	// called has the helpers that the present expression has called so far, and everCalled those of all expressions.
+	called, everCalled []*attempt
 }
 
 const (
@@ -72,7 +72,7 @@ func (x *Explanation) TraceEvent(event topdown.Event) {
 		x.queries[event.QueryID] = caller
 		if rule, ok := event.Node.(*ast.Rule); ok {
 			x.queries[event.QueryID] = &attempt{rule: rule, query: event.QueryID}
-			caller.called = append(caller.called, x.queries[event.QueryID])
+			caller.called, caller.everCalled = append(caller.called, x.queries[event.QueryID]), append(caller.everCalled, x.queries[event.QueryID])
 		}
 		return
 	}
@@ -161,7 +161,21 @@ func clip(text string) string {
 }
 
 // Lines words what was noted, with each helper indented beneath the expression that called it.
-func (x *Explanation) Lines() []string { return x.describe(x.root.called, "") }
+// With adapted, the rule is generated Rego that only gathers the results of others, and those are described instead.
+func (x *Explanation) Lines(adapted bool) []string {
+	if !adapted {
+		return x.describe(x.root.called, "")
+	}
+	var gathered []*attempt
+	for _, adapter := range x.root.called {
+		for _, a := range adapter.everCalled {
+			if a.rule.Module != adapter.rule.Module {
+				gathered = append(gathered, a)
+			}
+		}
+	}
+	return x.describe(gathered, "")
+}
 
 func (x *Explanation) describe(attempts []*attempt, indent string) (lines []string) {
 	// A helper may be called many times over. The first call of each body stands for the rest.
