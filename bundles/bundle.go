@@ -110,7 +110,7 @@ func compileProblem(err error) Problem {
 // for testing that rule. With an unknown id the bundle is empty.
 func (b *Bundle) Isolate(id string) *Bundle {
 	alone := b.withRules(nil)
-	alone.settings = &spec.Settings{}
+	alone.settings = &spec.Settings{Workloads: b.settings.Workloads}
 	if i := slices.IndexFunc(b.rules, func(r *rule) bool { return r.ID == id }); i >= 0 {
 		alone.rules = []*rule{b.rules[i].asWritten()}
 	}

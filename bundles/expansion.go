@@ -41,7 +41,7 @@ func (r *rule) expand(expansions []spec.Expansion) {
 // expansionsAt lists the expansions whose output the rule judges.
 func (r *rule) expansionsAt(stage Stage) (expansions []*spec.Expansion) {
 	for i := range r.expansions {
-		if r.stage(stage).Expands(&r.expansions[i]) {
+		if r.stage(stage).Expands(&r.expansions[i], r.workloads) {
 			expansions = append(expansions, &r.expansions[i])
 		}
 	}

@@ -80,10 +80,19 @@ func (o Object) anonymous() Object {
 	return o
 }
 
-// PodTemplate returns the Pod that a built-in workload would create, under the
-// workload's own name and namespace, and the path of its template.
+// PodTemplate returns the Pod that a built-in workload or an Argo Rollout would create,
+// under the workload's own name and namespace, and the path of its template.
 func PodTemplate(workload Object) (pod Object, path []string, ok bool) {
-	path = spec.TemplatePath(workload.Ref().kind())
+	return podTemplate(workload, nil)
+}
+
+// PodTemplate is the function [PodTemplate], and also knows the kinds that the policy names under workloads.
+func (b *Bundle) PodTemplate(workload Object) (pod Object, path []string, ok bool) {
+	return podTemplate(workload, b.settings.Workloads)
+}
+
+func podTemplate(workload Object, added []spec.Workload) (pod Object, path []string, ok bool) {
+	path = spec.TemplatePath(workload.Ref().kind(), added)
 	pod = podAt(workload, path)
 	return pod, slices.Clone(path), pod != nil
 }

@@ -29,7 +29,7 @@ func (b *Bundle) Review(ctx context.Context, review Review) Verdict {
 		b.judge(ctx, r, own, &verdict)
 	}
 	if len(p.template) > 0 {
-		prefix := spec.TemplatePath(req.Ref.kind())
+		prefix := spec.TemplatePath(req.Ref.kind(), b.settings.Workloads)
 		pod := &view{request: req, apiVersion: "v1", kind: "Pod", object: podAt(req.Object, prefix), old: podAt(req.OldObject, prefix), prefix: prefix, reads: p.templateReads}
 		for _, r := range p.template {
 			if pod.object != nil || req.Object == nil && pod.old != nil {
@@ -104,7 +104,7 @@ func (b *Bundle) planFor(stage Stage, kind spec.Kind) *plan {
 		if r.stage(stage).Judges(kind) {
 			p.own, p.ownReads = append(p.own, r), readset.Union(p.ownReads, r.query.Input)
 		}
-		if r.stage(stage).JudgesTemplate(kind) {
+		if r.stage(stage).JudgesTemplate(kind, b.settings.Workloads) {
 			p.template, p.templateReads = append(p.template, r), readset.Union(p.templateReads, r.query.Input)
 		}
 		if r.expandsKind(stage, kind) {

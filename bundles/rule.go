@@ -102,7 +102,7 @@ func (r *rule) kindsAt(stage Stage) []string {
 	for _, kind := range r.stage(stage).Kinds {
 		kinds = append(kinds, kind.String())
 	}
-	for _, w := range spec.Workloads {
+	for _, w := range slices.Concat(spec.Workloads, r.workloads) {
 		if r.stage(stage).Workloads {
 			kinds = append(kinds, w.String())
 		}
@@ -117,7 +117,12 @@ func (r *rule) kindsAt(stage Stage) []string {
 // Judges reports whether the rule can report objects of a kind at a stage, in any cluster or namespace.
 func (r Rule) Judges(stage Stage, group, kind string) bool {
 	k := spec.Kind{Group: group, Kind: kind}
-	return r.rule.runsAt(stage) && (r.rule.stage(stage).Judges(k) || r.rule.stage(stage).JudgesTemplate(k) || r.rule.expandsKind(stage, k))
+	return r.rule.runsAt(stage) && (r.rule.stage(stage).Judges(k) || r.rule.stage(stage).JudgesTemplate(k, r.rule.workloads) || r.rule.expandsKind(stage, k))
+}
+
+// JudgesPodsOf reports whether objects of a kind make Pods that the rule judges at admission.
+func (r Rule) JudgesPodsOf(group, kind string) bool {
+	return spec.TemplatePath(spec.Kind{Group: group, Kind: kind}, r.rule.workloads) != nil && r.Judges(StageAdmission, "", "Pod")
 }
 
 // Reads reports whether the rule can read anything at or beneath a path that

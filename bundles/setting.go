@@ -19,6 +19,8 @@ type rule struct {
 	exemptions []*Exemption
 	parameters *engine.Parameters
 	expansions []spec.Expansion
+	// workloads are the kinds that remit.yaml adds to those with a pod template.
+	workloads []spec.Workload
 	// overridden holds the parameters for each combination of overrides met so far.
 	overridden sync.Map
 }
@@ -34,7 +36,7 @@ func (b *Bundle) newRule(s *spec.Rule) (*rule, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &rule{Rule: s, query: query, parameters: parametersOf(s.Parameters)}
+	r := &rule{Rule: s, query: query, workloads: b.settings.Workloads, parameters: parametersOf(s.Parameters)}
 	for i := range b.settings.Exemptions {
 		if e := &b.settings.Exemptions[i]; e.Rule == s.ID {
 			r.exemptions = append(r.exemptions, e)
@@ -58,7 +60,7 @@ func (r *rule) asWritten() *rule {
 	s.Parameters = spec.Parameters{}
 	maps.Copy(s.Parameters, r.Parameters)
 	maps.Copy(s.Parameters, r.Defaults)
-	return &rule{Rule: &s, query: r.query, parameters: parametersOf(s.Parameters)}
+	return &rule{Rule: &s, query: r.query, workloads: r.workloads, parameters: parametersOf(s.Parameters)}
 }
 
 func (r *rule) reads() *readset.Tree {

@@ -9,10 +9,12 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/remit/remit/test/rendertest"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"remit": main})
+	testscript.Main(m, map[string]func(){"remit": main, "helm": rendertest.Helm})
 }
 
 // scriptCommands are the commands that scripts may use beside testscript's own.

@@ -23,15 +23,19 @@ func TestRepositories(t *testing.T) {
 	if err != nil || len(archives) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}
-	policy := filepath.Join(t.TempDir(), "policy")
-	if output, code := runRemit(t, ".", "init", policy); code != 0 {
-		t.Fatal(output)
+	// Compiling the policy takes longer than any case, so it is done once.
+	built := t.TempDir()
+	for _, command := range []string{"init policy", "keygen --out .", "build policy --key signing.key --out bundles"} {
+		if output, code := runRemit(t, built, strings.Fields(command)...); code != 0 {
+			t.Fatal(output)
+		}
 	}
+	shipped := strings.NewReplacer("--policy $POLICY", "--bundles "+built+"/bundles --trust "+built+"/signing.pub", "$POLICY", built+"/policy")
 	for _, name := range archives {
 		t.Run(strings.TrimSuffix(filepath.Base(name), ".txtar"), func(t *testing.T) {
 			t.Parallel()
 			dir, header := unpackRepository(t, name)
-			output, code := runRemit(t, dir, strings.Fields(strings.ReplaceAll(header["run"][0], "$POLICY", policy))...)
+			output, code := runRemit(t, dir, strings.Fields(shipped.Replace(header["run"][0]))...)
 			if !slices.Contains(strings.Split(header["exit"][0], "|"), strconv.Itoa(code)) {
 				t.Errorf("exit code %d, want %s", code, header["exit"][0])
 			}

@@ -43,6 +43,9 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
     verbs: [get, list]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [get, list]
   # Why a StatefulSet, DaemonSet or Job gets no Pods, which only an Event says.
   - apiGroups: [""]
     resources: [events]

@@ -59,7 +59,7 @@ func allow(findings []Finding, why api.Allowance, applies func(Finding) bool) {
 
 // allowExisting lets an update keep the violations that the stored object had.
 func (j *Judge) allowExisting(old bundles.Object, had []Finding, updated bundles.Object, findings []Finding) {
-	if workload.TemplateChanged(old, updated) {
+	if j.kinds().TemplateChanged(old, updated) {
 		return
 	}
 	// The Job controller takes a finalizer off every Pod that ends, and must be able to under any rule.
@@ -123,7 +123,7 @@ func (t *trial) inheritance(ctx context.Context) func(Finding) bool {
 	review.Object, review.Ref, review.Owners = owner, owner.Ref(), t.review.Owners[1:]
 	owners := t.ask(ctx, review).Findings
 	return func(f Finding) bool {
-		return slices.ContainsFunc(owners, func(had Finding) bool { return inherits(object, f, owner, had) })
+		return slices.ContainsFunc(owners, func(had Finding) bool { return t.inherits(object, f, owner, had) })
 	}
 }
 

@@ -63,6 +63,7 @@ func (c Change) judge(ctx context.Context, before, after *Preview) Verdict {
 			return before.namespaces[namespace] && f.AdmissionOnly && f.Denies() && rules[f.Rule].Admission.WarnInOlderNamespaces
 		})
 	}
+	after.addFlaw(&v, c.Before, c.After)
 	if c.Before == c.After {
 		v.Exempted = nil
 	}

@@ -109,18 +109,18 @@ func (v *Verdict) add(more Verdict) {
 }
 
 // inherits reports whether a finding in an object is the one that the workload which made it has.
-func inherits(object bundles.Object, f Finding, owner bundles.Object, had Finding) bool {
+func (j *Judge) inherits(object bundles.Object, f Finding, owner bundles.Object, had Finding) bool {
 	if f.Rule != had.Rule || f.Failed != had.Failed {
 		return false
 	}
 	sameWords := rename(f.Message, f.Object.Name, had.Object.Name) == had.Message || f.Message == had.Message
-	here, there := podField(object, f.Path), podField(owner, had.Path)
+	here, there := j.podField(object, f.Path), j.podField(owner, had.Path)
 	inContainer := len(here) >= 3 && here[0] == "spec" && strings.HasSuffix(strings.ToLower(here[1]), "containers")
 	value, ownersValue := workload.At(object, f.Path...), workload.At(owner, had.Path...)
 	// What is granted to a whole Pod, such as the host's network, is not handed on to containers that its owner never had.
 	granted := len(here) == 0 || (here[0] == "spec" && !inContainer && value != nil)
 	switch {
-	case granted && workload.AddsContainers(object, owner):
+	case granted && j.kinds().AddsContainers(object, owner):
 		return false
 	case len(here) == 0 || len(there) == 0:
 		return sameWords
@@ -137,9 +137,9 @@ func inherits(object bundles.Object, f Finding, owner bundles.Object, had Findin
 }
 
 // podField gives a path as it is within the Pod, with list items by name.
-func podField(object bundles.Object, path []string) []string {
+func (j *Judge) podField(object bundles.Object, path []string) []string {
 	byName := workload.ByName(object, path)
-	if rest, ok := workload.InPod(object, byName); ok {
+	if rest, ok := j.kinds().InPod(object, byName); ok {
 		return rest
 	}
 	return byName

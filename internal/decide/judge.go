@@ -17,6 +17,7 @@ import (
 	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/workload"
 )
 
 // Options are what a verdict depends on beside the bundle and the object.
@@ -70,6 +71,8 @@ func SparesOlderNamespaces(bundle *bundles.Bundle, cluster string) (ids []string
 	}
 	return ids
 }
+
+func (j *Judge) kinds() workload.Kinds { return workload.Kinds{Bundle: j.Bundle} }
 
 // Policy names the release that the judge applies.
 func (j *Judge) Policy() api.ActivePolicy {

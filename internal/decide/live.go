@@ -35,7 +35,7 @@ func (o Outcome) Violations(findings []Finding) []api.Violation {
 			Message: report.Clip(f.Message, maxTextBytes), Fix: report.Clip(f.Fix, maxTextBytes),
 		}
 		if o.Workload.Ref() != o.Object.Ref() {
-			v.Path = workload.Lift(o.Object, o.Workload, f.Path)
+			v.Path = workload.Kinds{}.Lift(o.Object, o.Workload, f.Path)
 			v.Message = rename(v.Message, f.Object.Name, o.Workload.Text("metadata", "name"))
 		}
 		v.Field = bundles.FieldName(v.Path)

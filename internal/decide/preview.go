@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/manifests"
 	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/workload"
@@ -41,7 +42,7 @@ func NewPreview(bundle *bundles.Bundle, cluster *rendered.Cluster, now time.Time
 		r := o.Request
 		stored := o.Value != nil && (r == nil || r.SubResource == "" && r.Operation != "CONNECT" && r.Operation != "DELETE")
 		if kind := o.Value.Text("kind"); stored && (everything || wanted[kind]) {
-			options.Inventory.Put(o.Value)
+			options.Inventory.Put(manifests.AsAdmitted(o.Value))
 			options.HoldsSecrets = options.HoldsSecrets || redact.IsSecret(o.Value)
 			if kind == "Namespace" {
 				p.namespaces[o.Value.Ref().Name] = true
@@ -72,7 +73,7 @@ func Fixture(ctx context.Context, rule *bundles.Bundle, cluster *rendered.Cluste
 	j := NewPreview(rule, cluster, time.Time{}).judge
 	j.options.RuleBudget = budget
 	for _, o := range cluster.Objects {
-		verdicts = append(verdicts, j.ask(ctx, o.Review()))
+		verdicts = append(verdicts, j.ask(ctx, asAdmitted(o.Review())))
 	}
 	return verdicts
 }
@@ -82,6 +83,7 @@ func Fixture(ctx context.Context, rule *bundles.Bundle, cluster *rendered.Cluste
 // Unless strict, what only admission would refuse is a warning.
 func (p *Preview) Create(ctx context.Context, o *rendered.Object, strict bool) Verdict {
 	v := p.foresee(ctx, o.Review(), func(r bundles.Rule) bool { return !r.Admission.WarnInOlderNamespaces })
+	p.addFlaw(&v, nil, o)
 	for _, findings := range [][]Finding{v.Findings, v.Unchecked} {
 		for i, f := range findings {
 			if f.AdmissionOnly && f.Denies() && !strict {
@@ -131,14 +133,13 @@ func (p *Preview) Excuses(old bundles.Object, had Finding, updated bundles.Objec
 // Concerns reports whether a rule can judge an object, or its next Pod, in a preview.
 func Concerns(rule bundles.Rule, object bundles.Object) bool {
 	ref := object.Ref()
-	_, _, makesPods := bundles.PodTemplate(object)
 	return rule.Judges(bundles.StageCheck, ref.Group(), ref.Kind) || rule.Judges(bundles.StageAdmission, ref.Group(), ref.Kind) ||
-		makesPods && rule.Judges(bundles.StageAdmission, "", "Pod")
+		rule.JudgesPodsOf(ref.Group(), ref.Kind)
 }
 
 func (p *Preview) at(ctx context.Context, review bundles.Review, stage bundles.Stage) Verdict {
 	review.Stage, review.Now = stage, p.now
-	return p.judge.ask(ctx, review)
+	return p.judge.ask(ctx, asAdmitted(review))
 }
 
 // foresee judges a write at the check stage, and adds what admission alone would find by the rules that count.
@@ -179,7 +180,7 @@ func (v *Verdict) drop(test func(Finding) bool) {
 // addNextPod adds what admission would say to the Pod that a workload makes next.
 func (p *Preview) addNextPod(ctx context.Context, v *Verdict, review bundles.Review, running bundles.Object) {
 	owner := review.Object
-	pod, _, makesPods := bundles.PodTemplate(owner)
+	pod, _, makesPods := p.judge.Bundle.PodTemplate(owner)
 	if !makesPods || workload.Dormant(owner) {
 		return
 	}
@@ -188,7 +189,7 @@ func (p *Preview) addNextPod(ctx context.Context, v *Verdict, review bundles.Rev
 	}
 	next := bundles.Review{Object: pod, Owners: []bundles.Object{owner}}
 	for _, path := range review.Unknown {
-		if inPod, ok := workload.InPod(owner, path); ok {
+		if inPod, ok := p.judge.kinds().InPod(owner, path); ok {
 			next.Unknown = append(next.Unknown, inPod)
 		} else if slices.Equal(path, []string{"metadata", "namespace"}) {
 			next.Unknown = append(next.Unknown, path)
@@ -197,7 +198,7 @@ func (p *Preview) addNextPod(ctx context.Context, v *Verdict, review bundles.Rev
 	found := p.at(ctx, next, bundles.StageAdmission).admissionOnly()
 	found.Findings = slices.DeleteFunc(found.Findings, func(f Finding) (inherited bool) {
 		for i, had := range v.Findings {
-			if inherits(pod, f, owner, had) {
+			if p.judge.inherits(pod, f, owner, had) {
 				inherited, v.Findings[i].StopsPods = true, f.Denies() && !p.judge.rules[f.Rule].Admission.AllowExisting
 			}
 		}
@@ -211,11 +212,11 @@ func (p *Preview) addNextPod(ctx context.Context, v *Verdict, review bundles.Rev
 				continue
 			}
 			f.Object, f.InPod, f.StopsPods = owner.Ref(), true, f.Denies()
-			f.Path = workload.Lift(pod, owner, f.Path)
+			f.Path = p.judge.kinds().Lift(pod, owner, f.Path)
 			f.Field = bundles.FieldName(f.Path)
 			for i, o := range f.Patch {
 				if len(o.Path) > 0 {
-					f.Patch[i].Path = workload.Lift(pod, owner, o.Path)
+					f.Patch[i].Path = p.judge.kinds().Lift(pod, owner, o.Path)
 				}
 			}
 			*list = append(*list, f)

@@ -40,7 +40,7 @@ func (t *trial) alreadyHeld(ctx context.Context) func(Finding) bool {
 	}
 	old, updated := t.review.OldObject, t.review.Object
 	sameOwners := reflect.DeepEqual(workload.Items(old, "metadata", "ownerReferences"), workload.Items(updated, "metadata", "ownerReferences"))
-	if !sameOwners || workload.TemplateChanged(old, updated) {
+	if !sameOwners || t.kinds().TemplateChanged(old, updated) {
 		return among(nil)
 	}
 	stored := t.review

@@ -24,7 +24,7 @@ type Live struct {
 	Progress func(done, total int)
 }
 
-var workloadKinds = []string{"Pod", "ReplicationController", "apps/Deployment", "apps/ReplicaSet", "apps/StatefulSet", "apps/DaemonSet", "batch/Job", "batch/CronJob"}
+var workloadKinds = []string{"Pod", "ReplicationController", "apps/Deployment", "apps/ReplicaSet", "apps/StatefulSet", "apps/DaemonSet", "batch/Job", "batch/CronJob", "argoproj.io/Rollout"}
 
 type liveName struct {
 	resource        schema.GroupResource

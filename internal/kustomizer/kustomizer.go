@@ -48,5 +48,7 @@ func Run(ctx context.Context, files filesys.FileSystem, dir string, customSchema
 		LoadRestrictions: types.LoadRestrictionsNone,
 		PluginConfig:     types.DisabledPluginConfig(),
 	}
-	return krusty.MakeKustomizer(options).Run(files, dir)
+	silent := &quiet{FileSystem: files}
+	defer silent.restore()
+	return krusty.MakeKustomizer(options).Run(silent, dir)
 }

@@ -88,15 +88,13 @@ func (c collector) object(o bundles.Object, at yamldoc.Positions) bool {
 	}
 	ref := o.Ref()
 	_, hasItems := o["items"]
+	misspelt := kindFlaw(ref)
 	switch {
 	case ref.Kind == "" || ref.APIVersion == "":
 		return c.incomplete(o, at)
-	case meant(ref) != "":
-		line, column := at.Position("kind")
-		c.into.Faults = append(c.into.Faults, diag.Fault{
-			Position: diag.Position{File: c.file, Line: line, Column: column},
-			Message:  fmt.Sprintf("%s has no kind %q, so no rule would judge this object", ref.APIVersion, ref.Kind), Hint: "did you mean " + meant(ref) + "?",
-		})
+	case misspelt != nil:
+		at := Item{File: c.file, Positions: at}.Locate(misspelt.Path)
+		c.into.Faults = append(c.into.Faults, diag.Fault{Position: at, Message: misspelt.Message, Hint: misspelt.Fix})
 	case ref.Group() == "kustomize.config.k8s.io":
 		return false
 	case ref.Kind == "AdmissionReview" && ref.Group() == "admission.k8s.io":
@@ -209,17 +207,4 @@ var builtinVersions = map[string]string{
 	"ResourceQuota": "v1", "LimitRange": "v1", "PersistentVolumeClaim": "v1", "ReplicationController": "v1", "List": "v1",
 	"Deployment": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1", "ReplicaSet": "apps/v1",
 	"Job": "batch/v1", "CronJob": "batch/v1", "NetworkPolicy": "networking.k8s.io/v1", "Ingress": "networking.k8s.io/v1",
-}
-
-// meant returns the built-in kind that ref misspells by case or punctuation, or "".
-func meant(ref bundles.ObjectRef) string {
-	if _, known := builtinVersions[ref.Kind]; known {
-		return ""
-	}
-	for kind, version := range builtinVersions {
-		if version == ref.APIVersion && strings.EqualFold(kind, strings.Trim(ref.Kind, ".,; ")) {
-			return kind
-		}
-	}
-	return ""
 }

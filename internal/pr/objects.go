@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/manifests"
 	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/render"
 	"github.com/remit/remit/internal/render/flux"
@@ -71,9 +72,10 @@ func pairCluster(c *render.Comparison, name string) []*Entry {
 
 func (f *Facts) addChange(e *Entry) {
 	at := e.locate(nil)
+	before, after := manifests.AsAdmitted(e.before()), manifests.AsAdmitted(e.After)
 	f.Entries = append(f.Entries, e)
 	f.Objects = append(f.Objects, bundles.ObjectChange{
-		Before: redact.Object(e.before()), After: redact.Change(e.before(), e.After), Cluster: e.Cluster, File: at.File, Line: at.Line,
+		Before: redact.Object(before), After: redact.Change(before, after), Cluster: e.Cluster, File: at.File, Line: at.Line,
 		Unresolved: e.Unresolved, Removal: e.Removal,
 	})
 }

@@ -82,7 +82,7 @@ func TestIsolationIsKept(t *testing.T) {
 	}
 	deny, web := policy("deny", "{podSelector: {}}"), policy("web", "{podSelector: {matchLabels: {app: web}}}")
 	api := policy("api", "{podSelector: {matchLabels: {app: api}}}")
-	pods := object("Deployment", "web", "spec: {template: {metadata: {labels: {app: web}}}}")
+	pods := object("Deployment", "web", "spec: {template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app}]}}}")
 	const ciliumDeny = "spec: {endpointSelector: {}, ingress: [{}]}"
 	runWhoCases(t, "permissive-network-policy", "networking", "nora", []whoCase{
 		{"narrowed", files{"p.yaml": deny}, files{"p.yaml": policy("deny", "{podSelector: {matchLabels: {app: none}}}")}, "ingress"},

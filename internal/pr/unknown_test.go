@@ -151,6 +151,17 @@ func TestAChangeToSomethingUnknownNeedsAnApproval(t *testing.T) {
 		more["own.yaml"] = fluxObject("GitRepository", "flux-system", "url: '"+deployURL+"'")
 		return more
 	}
+	instance := func(ref string) files {
+		return files{"clusters/one/space.yaml": shopSpace + closedShop, sync: "{apiVersion: fluxcd.controlplane.io/v1, kind: FluxInstance, metadata: {name: flux, namespace: flux-system}, " +
+			"spec: {sync: {kind: GitRepository, url: '" + deployURL + "', ref: " + ref + ", path: clusters/one}}}"}
+	}
+	operated := func(kind, spec string) string {
+		return "{apiVersion: fluxcd.controlplane.io/v1, kind: " + kind + ", metadata: {name: pulls, namespace: shop}, spec: {" + spec + "}}"
+	}
+	previews := cluster(files{
+		"shop/set.yaml":   operated("ResourceSet", "inputsFrom: [{name: pulls}], resources: []"),
+		"shop/pulls.yaml": operated("ResourceSetInputProvider", "type: GitHubPullRequest, url: a"),
+	})
 	retiring := cluster(files{list: "resources: [space.yaml, q.yaml]", "shop/q.yaml": quota("64Gi")})
 	for _, name := range []string{sync, unit} {
 		retiring[name] = strings.ReplaceAll(retiring[name], "namespace: shop", "namespace: flux-system")
@@ -202,6 +213,11 @@ func TestAChangeToSomethingUnknownNeedsAnApproval(t *testing.T) {
 		{"another repository for the whole cluster", cluster(nil), files{sync: strings.Replace(bootstrap("ref: {branch: main}"), "acme", "other", 1)}, unknown, "no longer in sight"},
 		{"a file of a cluster that follows a tag", cluster(files{sync: bootstrap("ref: {tag: v1}")}), files{"shop/map.yaml": configMap("a", "")}, "", ""},
 		{"the tag that a cluster follows", cluster(files{sync: bootstrap("ref: {tag: v1}")}), files{sync: bootstrap("ref: {tag: v2}")}, unknown, ""},
+		{"the branch that a FluxInstance follows", instance("refs/heads/main"), instance("refs/heads/wip"), unknown, "wip"},
+		{"the provider of a ResourceSet's inputs", previews, files{"shop/pulls.yaml": operated("ResourceSetInputProvider", "type: GitHubPullRequest, url: b")}, unknown, ""},
+		{"a file that a kustomize plugin may read", cluster(files{list: "{resources: [space.yaml], generators: ['{apiVersion: viaduct.ai/v1, kind: ksops, metadata: {name: a}}']}", "shop/secret.enc.yaml": "a: 1"}),
+			files{"shop/secret.enc.yaml": "a: 2"}, unknown, "the kustomize plugin ksops"},
+		{"a file beside such a ResourceSet", previews, files{"shop/map.yaml": configMap("a", "")}, "", ""},
 		{"a source that only something outside uses", files{"s.yaml": fluxObject("GitRepository", "apps", "url: '"+deployURL+"', ref: {branch: main}")},
 			files{"s.yaml": fluxObject("GitRepository", "apps", "url: '"+deployURL+"', ref: {branch: wip}")}, unknown, "does not show what applies that"},
 

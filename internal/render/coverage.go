@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"cmp"
 	"path"
 	"slices"
@@ -114,13 +115,25 @@ func (x *expansion) addUnknown(b built) {
 
 // addFailure records a failure in a root. A file that cannot be parsed, such as a template for
 // people to copy, is no failure if no unit leads to it: no reconciler could apply it as it is.
+// In a repository without units, only a Jinja template is sure to be such a file.
 func (x *expansion) addFailure(u *Unknown, root *Root) {
-	if IsSpare(root.Cluster) && root.Definition == nil && !x.parses(u.File) {
+	if root.Definition == nil && (IsSpare(root.Cluster) || x.isJinja(u.File)) && !x.parses(u.File) {
 		x.unreadable = append(x.unreadable, *u.Failure)
 		return
 	}
 	u.Cluster, u.Root = root.Cluster, root
 	x.unknown = append(x.unknown, u)
+}
+
+// isJinja reports whether a plain file is a template of an Ansible role, or holds a Jinja statement.
+func (x *expansion) isJinja(name string) bool {
+	dir := path.Dir(name)
+	if x.files.byName[name] == nil || x.files.kustomizations[dir] != nil {
+		return false
+	}
+	data, _ := tree.Read(x.env.Tree, name)
+	inRole := path.Base(dir) == "templates" && tree.Is(x.env.Tree, path.Join(dir, "../tasks"), tree.Dir)
+	return inRole || bytes.Contains(data, []byte("{%")) && bytes.Contains(data, []byte("%}"))
 }
 
 func (x *expansion) parses(name string) bool {

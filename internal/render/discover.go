@@ -5,7 +5,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/remit/remit/internal/render/flux"
 	"github.com/remit/remit/internal/render/tree"
@@ -123,7 +122,7 @@ func (d *discovery) free(name string, least role) bool {
 		return false
 	}
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if d.claimed[dir] || path.Base(dir) == "base" || path.Base(dir) == "bases" {
+		if d.claimed[dir] {
 			return false
 		}
 	}
@@ -141,7 +140,7 @@ func (d *discovery) plainEntries(least role) (found []*entry) {
 	byDir := map[string]*entry{}
 	for _, f := range d.files.list {
 		dir := path.Dir(f.name)
-		if parts[f.name] || d.files.kustomizations[dir] != nil || !d.free(f.name, least) || d.isValues(f) {
+		if parts[f.name] || d.belongsToKustomization(dir) || !d.free(f.name, least) || d.isValues(f) {
 			continue
 		}
 		e := byDir[dir]
@@ -155,6 +154,11 @@ func (d *discovery) plainEntries(least role) (found []*entry) {
 		}
 	}
 	return slices.DeleteFunc(found, func(e *entry) bool { return len(e.markers) == 0 })
+}
+
+// belongsToKustomization reports whether a folder is a kustomization's own, or holds its patches. A file there that nothing names is no root.
+func (d *discovery) belongsToKustomization(dir string) bool {
+	return d.files.kustomizations[dir] != nil || path.Base(dir) == "patches" && d.files.kustomizations[path.Dir(dir)] != nil
 }
 
 // isValues reports whether a file belongs to a chart and holds no object.
@@ -224,20 +228,8 @@ func outermost(candidates []*entry) []*entry {
 
 // applies reports whether rendering e takes in other. A cluster that Flux was bootstrapped on is part of no other.
 func (e *entry) applies(other *entry) bool {
-	if other.trial.bootstrapped && clusterByPath(e.dir) != clusterByPath(other.dir) {
+	if other.trial.bootstrapped && clusterFolder(e.dir) != clusterFolder(other.dir) {
 		return false
 	}
 	return !slices.ContainsFunc(other.markers, func(name string) bool { return !e.trial.read[name] })
-}
-
-// clusterByPath gives NAME for a folder under clusters/NAME or NAME/flux-system.
-func clusterByPath(dir string) string {
-	parts := strings.Split(dir, "/")
-	if i := slices.Index(parts, "clusters"); i >= 0 && i+1 < len(parts) && parts[i+1] != flux.Bootstrap {
-		return parts[i+1]
-	}
-	if i := slices.Index(parts, flux.Bootstrap); i > 0 {
-		return parts[i-1]
-	}
-	return ""
 }

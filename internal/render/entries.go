@@ -111,13 +111,14 @@ func (r *renderer) pinned(wanted func(*entry) bool) (pinned []*entry) {
 func (r *renderer) assignClusters(entries []*entry, assigned int) {
 	// In a folder of nothing but plain files, a folder's name says less.
 	built := slices.ContainsFunc(entries, func(e *entry) bool { return e.kind != plainFiles || e.trial != nil && e.trial.units > 0 })
+	r.findDividers(entries)
 	names := map[string]bool{}
 	for _, e := range colliding(entries) {
 		names[path.Base(e.dir)] = true
 	}
 	for _, e := range entries[assigned:] {
 		base := path.Base(e.dir)
-		switch e.cluster = clusterByPath(e.dir); {
+		switch e.cluster = r.files.clusterOf(e.dir); {
 		case e.cluster != "":
 			e.spare = false
 		case e.spare && names[base]:

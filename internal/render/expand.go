@@ -31,6 +31,7 @@ const (
 type expansion struct {
 	*renderer
 	index   *index
+	apis    *customAPIs
 	queue   []pending
 	started map[string]bool
 	// ahead holds the units in the queue that have been built ahead of their turn.
@@ -64,17 +65,22 @@ type built struct {
 // one makes, so it goes over them again until all have had their final answers.
 func (r *renderer) expand(ctx context.Context, entries []*entry) (*expansion, error) {
 	var known *index
+	apis := newCustomAPIs()
 	for pass := 1; ; pass++ {
 		x := &expansion{
-			renderer: r, index: newIndex(known, r.files), started: map[string]bool{}, ahead: map[*Object]bool{},
+			renderer: r, index: newIndex(known, r.files), apis: apis, started: map[string]bool{}, ahead: map[*Object]bool{},
 			buckets: map[string]*bucket{}, read: map[string]bool{}, claimed: map[string]bool{},
 		}
 		if err := x.run(ctx, entries); err != nil {
 			return nil, err
 		}
 		key, changed := x.index.changed()
+		unsettled := key.String()
+		if apis.endPass() && !changed {
+			unsettled, changed = "the set of CRDs", true
+		}
 		if changed && pass == maxPasses {
-			x.unknown = append(x.unknown, unreadable(diag.Fault{Message: key.String() + " never settles: it depends on itself through the units that read it"}))
+			x.unknown = append(x.unknown, unreadable(diag.Fault{Message: unsettled + " never settles: it depends on itself through the units that read it"}))
 		}
 		if !changed || pass == maxPasses {
 			return x, nil
@@ -121,11 +127,15 @@ func (x *expansion) enter(ctx context.Context, e *entry) error {
 		if e.kind != plainFiles || x.files.byName[o.File].role != inert {
 			x.entryKeys = append(x.entryKeys, unit.KeyOf(o.Value))
 		}
-		if !flux.IsBootstrap(o.Value) {
+	}
+	for _, o := range b.Objects {
+		o.Root = b.root
+		if o, err = x.bootstrapUnit(ctx, o, e.cluster); err != nil {
+			return err
+		} else if o == nil {
 			continue
 		}
 		// Flux applies this folder through that unit, with the unit's patches and variables.
-		o.Root = b.root
 		self, err := x.build(ctx, x.env, pending{o, e.cluster, flux.Renderer(o.Value)})
 		if err != nil {
 			return err
@@ -140,6 +150,28 @@ func (x *expansion) enter(ctx context.Context, e *entry) error {
 	}
 	x.add(b, e.cluster)
 	return nil
+}
+
+// bootstrapUnit gives the Kustomization by which Flux applies its own cluster's folder, if o is that or makes it.
+func (x *expansion) bootstrapUnit(ctx context.Context, o *Object, cluster string) (found *Object, err error) {
+	if flux.IsBootstrap(o.Value) {
+		return o, nil
+	}
+	if !flux.IsInstance(o.Value) {
+		return nil, nil //nolint:nilnil // Most objects are neither.
+	}
+	instance, err := x.build(ctx, x.env, pending{o, cluster, flux.Renderer(o.Value)})
+	if err != nil {
+		return nil, err
+	}
+	for _, made := range instance.Objects {
+		made.Root = instance.root
+		x.index.add(cluster, made)
+		if flux.IsKustomization(made.Value) {
+			found = made
+		}
+	}
+	return found, nil
 }
 
 func (x *expansion) buildEntry(ctx context.Context, e *entry) (built, error) {
@@ -167,9 +199,10 @@ func (r *renderer) entryScope(e *entry) (unit.Env, *Object) {
 
 func (e *entry) render(ctx context.Context, s *unit.Scope) (err error) {
 	s.Folders = []string{e.dir}
-	s.Objects, err = s.Build(ctx, []any{"entry", e.kind, e.dir}, func(fsys tree.FS) (rendered.Product, error) {
+	release := helm.Release{Path: e.dir, Name: "release-name", DefinedByTemplates: true}
+	s.Objects, err = s.BuildAt(ctx, release.Locator(s.Unit.Locate, s.Unit.Locate), []any{"entry", e.kind, e.dir}, func(fsys tree.FS) (rendered.Product, error) {
 		if e.kind == chartRoot {
-			return s.Helm.Template(ctx, fsys, helm.Release{Path: e.dir, Name: "release-name", Traced: true})
+			return s.Helm.Template(ctx, fsys, release)
 		}
 		return s.Kustomize.Build(ctx, fsys, e.dir, kustomize.Edit{})
 	})
@@ -181,6 +214,7 @@ func (e *entry) render(ctx context.Context, s *unit.Scope) (err error) {
 
 // build renders one root within the limits. Its error ends the whole render.
 func (x *expansion) build(ctx context.Context, env unit.Env, p pending) (built, error) {
+	env.Home, env.Capabilities = p.cluster, x.capabilities(x.apis)
 	s := unit.NewScope(env, p.unit, func(key unit.Key, required bool) []*Object { return x.index.lookup(p.cluster, key, required) })
 	_, err := bound.Run(ctx, x.Limits, func(ctx context.Context) (struct{}, error) { return struct{}{}, s.Run(ctx, p.render) })
 	if errors.Is(err, bound.ErrRunaway) {
@@ -228,6 +262,7 @@ func (x *expansion) add(b built, cluster string) {
 	for _, o := range b.Objects {
 		o.Root = b.root
 		x.index.add(cluster, o)
+		x.apis.learn(cluster, o.Value)
 		if len(o.Unknown) > 0 && (!o.Knows("kind") || !o.Knows("apiVersion")) {
 			gap := Gap{Position: o.Locate(), What: "an object whose kind is not known", Digest: unit.Digest(o.Value), Hint: "write its apiVersion and kind out, unencrypted"}
 			gap.Source = gap.File
@@ -259,12 +294,11 @@ func identify(o *Object, cluster string) string {
 
 // Other controllers that apply what an object points to.
 var foreignUnits = map[unit.Key]bool{
-	{Group: "fluxcd.controlplane.io", Kind: "ResourceSet"}: true,
-	{Group: "helm.cattle.io", Kind: "HelmChart"}:           true,
-	{Group: "fleet.cattle.io", Kind: "GitRepo"}:            true,
-	{Group: "helm.crossplane.io", Kind: "Release"}:         true,
-	{Group: "kubernetes.crossplane.io", Kind: "Object"}:    true,
-	{Group: "kappctrl.k14s.io", Kind: "App"}:               true,
+	{Group: "helm.cattle.io", Kind: "HelmChart"}:        true,
+	{Group: "fleet.cattle.io", Kind: "GitRepo"}:         true,
+	{Group: "helm.crossplane.io", Kind: "Release"}:      true,
+	{Group: "kubernetes.crossplane.io", Kind: "Object"}: true,
+	{Group: "kappctrl.k14s.io", Kind: "App"}:            true,
 }
 
 func rendererOf(o *Object) func(context.Context, *unit.Scope) error {

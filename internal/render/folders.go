@@ -76,7 +76,7 @@ func (f *Folders) render(ctx context.Context, top string, exclude Excluder, opts
 		}
 		return exclude(names...)
 	}
-	f.Result, err = Render(ctx, source, opts)
+	f.Result, err = Part(ctx, source, opts)
 	return err
 }
 

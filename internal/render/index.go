@@ -2,6 +2,7 @@ package render
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/remit/remit/internal/render/flux"
 	"github.com/remit/remit/internal/render/unit"
@@ -55,8 +56,8 @@ func (x *index) peek(cluster string, key unit.Key, required bool) []*Object {
 	}
 	// What is written under another cluster's folder is that cluster's.
 	written := slices.DeleteFunc(slices.Clone(x.files.written()[key]), func(o *Object) bool {
-		home := clusterByPath(o.Root.Path)
-		return home != "" && cluster != "" && home != cluster
+		home := x.files.clusterOf(o.Root.Path)
+		return home != "" && cluster != "" && home != cluster && clusterByPath(o.Root.Path) != cluster && !strings.HasPrefix(cluster, home+"-")
 	})
 	return distinct(written, unit.Content)
 }

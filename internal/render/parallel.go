@@ -27,11 +27,11 @@ func (x *expansion) buildAhead(ctx context.Context, next pending) error {
 		return nil
 	}
 	env := x.env
-	env.Own = x.identity.knows
+	env.Own, env.Capabilities = x.identity.knows, x.capabilities(x.apis)
 	var scopes []scoped
 	for _, p := range x.queue {
 		if p.unit.Value.Ref().Kind == kind && !x.ahead[p.unit] && len(scopes)+x.units < maxUnits {
-			x.ahead[p.unit] = true
+			x.ahead[p.unit], env.Home = true, p.cluster
 			peek := func(key unit.Key, required bool) []*Object { return x.index.peek(p.cluster, key, required) }
 			scopes = append(scopes, scoped{unit.NewScope(env, p.unit, peek), p.render})
 		}
@@ -53,6 +53,7 @@ func (r *renderer) buildEntriesAhead(ctx context.Context, entries []*entry) erro
 	for _, e := range entries {
 		if e.trial == nil && (e.kind == chartRoot || e.kind == kustomizeRoot && r.fetches()) {
 			env, marker := r.entryScope(e)
+			env.Home, env.Capabilities = e.cluster, r.capabilities(newCustomAPIs())
 			scopes = append(scopes, scoped{unit.NewScope(env, marker, nil), e.render})
 		}
 	}

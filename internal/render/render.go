@@ -109,7 +109,7 @@ func Render(ctx context.Context, source *Source, opts Options) (*Result, error) 
 	r.env = unit.Env{
 		Tree: source.tree, Top: r.top(source.tree), Memo: unit.NewMemo(opts.Previous.builds), Tracks: r.tracks,
 		Sources: r.sources(fetcher, source),
-		Helm:    runner, Kustomize: kustomize.Builder{Fetcher: fetcher, Inflate: runner.Inflate},
+		Helm:    runner, Kustomize: kustomize.Builder{Fetcher: fetcher}, Clusters: opts.Settings.Clusters,
 	}
 	defer r.env.Memo.Finish()
 	r.identity = r.newIdentity(func() []string { return source.remotes(ctx) })
@@ -179,18 +179,33 @@ func (r *renderer) result(entries []*entry, x *expansion) *Result {
 	for _, cluster := range result.Clusters {
 		cluster.Incomplete = incomplete(cluster.Name, result.Unknown)
 	}
-	for _, u := range result.Unknown {
+	result.listUnknown()
+	return result
+}
+
+// listUnknown fills in the gaps and the failures, each once however many clusters and units share it.
+func (r *Result) listUnknown() {
+	r.Gaps, r.Failures = nil, nil
+	for _, u := range r.Unknown {
 		if u.Failure != nil {
-			result.Failures = append(result.Failures, *u.Failure)
-		} else {
-			result.Gaps = append(result.Gaps, u.Gap)
+			r.Failures = append(r.Failures, *u.Failure)
 		}
 	}
-	// Clusters that share a base share what is wrong with it.
-	result.Gaps = distinct(result.Gaps, func(g Gap) [3]string { return [3]string{g.Position.String(), g.Unit.String(), g.What} })
-	result.Failures = distinct(result.Failures, Failure.Error)
-	slices.SortStableFunc(result.Gaps, func(a, b Gap) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
-	return result
+	r.Failures = distinct(r.Failures, Failure.Error)
+	gaps := slices.DeleteFunc(slices.Clone(r.Unknown), func(u *Unknown) bool { return u.Failure != nil })
+	for _, u := range distinct(gaps, (*Unknown).identity) {
+		r.Gaps = append(r.Gaps, u.Gap)
+	}
+	slices.SortStableFunc(r.Gaps, func(a, b Gap) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
+}
+
+// identity is the same for two gaps that are one to the reader. A base that
+// several units build has each of its gaps once, whereas each unit has its own.
+func (u *Unknown) identity() [3]string {
+	if u.isElsewhere() {
+		return [3]string{u.Position.String(), u.What}
+	}
+	return [3]string{u.Position.String(), u.What, u.Unit.String()}
 }
 
 func distinct[T any, K comparable](list []T, key func(T) K) []T {

@@ -40,6 +40,7 @@ type inventory struct {
 	byName         map[string]*file
 	kustomizations map[string]*kustomization // By folder.
 	charts         map[string]*chart         // By folder. A chart inside another is part of that one.
+	dividers       map[divider]bool
 	referable      map[unit.Key][]*Object
 	gaps           []Gap
 	failures       []Failure
@@ -77,7 +78,7 @@ func roleOf(o bundles.Object) role {
 	switch version := o.Text("apiVersion"); {
 	case !strings.Contains(version, "fluxcd.") && !strings.HasPrefix(version, argo.Group):
 		return inert
-	case flux.IsKustomization(o) || argo.Renderer(o) != nil:
+	case flux.Renderer(o) != nil && o["kind"] != "HelmRelease" || argo.Renderer(o) != nil:
 		return driving
 	}
 	return related
@@ -85,7 +86,7 @@ func roleOf(o bundles.Object) role {
 
 func survey(ctx context.Context, fsys tree.FS, opts Options) (*inventory, error) {
 	in := &inventory{
-		fsys: fsys, exclude: opts.Exclude, visited: map[string]bool{},
+		fsys: fsys, exclude: opts.Exclude, visited: map[string]bool{}, dividers: map[divider]bool{},
 		byName: map[string]*file{}, kustomizations: map[string]*kustomization{}, charts: map[string]*chart{},
 	}
 	for _, within := range opts.Within {

@@ -27,7 +27,7 @@ type Owner struct {
 	Real bool
 }
 
-// makers lists the built-in controllers' kinds by the kind of object that they make.
+// makers lists the kinds of the built-in controllers and of Argo Rollouts by the kind of object that they make.
 var makers = map[string]map[string]schema.GroupVersionResource{
 	"v1/Pod": {
 		"apps/v1/ReplicaSet":       {Group: "apps", Version: "v1", Resource: "replicasets"},
@@ -36,8 +36,11 @@ var makers = map[string]map[string]schema.GroupVersionResource{
 		"batch/v1/Job":             {Group: "batch", Version: "v1", Resource: "jobs"},
 		"v1/ReplicationController": {Version: "v1", Resource: "replicationcontrollers"},
 	},
-	"apps/v1/ReplicaSet": {"apps/v1/Deployment": {Group: "apps", Version: "v1", Resource: "deployments"}},
-	"batch/v1/Job":       {"batch/v1/CronJob": {Group: "batch", Version: "v1", Resource: "cronjobs"}},
+	"apps/v1/ReplicaSet": {
+		"apps/v1/Deployment":           {Group: "apps", Version: "v1", Resource: "deployments"},
+		"argoproj.io/v1alpha1/Rollout": {Group: "argoproj.io", Version: "v1alpha1", Resource: "rollouts"},
+	},
+	"batch/v1/Job": {"batch/v1/CronJob": {Group: "batch", Version: "v1", Resource: "cronjobs"}},
 }
 
 func typeOf(o bundles.Object) string { return o.Text("apiVersion") + "/" + o.Text("kind") }
@@ -91,12 +94,20 @@ func Top(object bundles.Object, owners []Owner) bundles.Object {
 	return owners[len(owners)-1].Object
 }
 
+// Kinds knows where workloads keep their pod templates. The zero value knows
+// the kinds that [Owners] follows, and with a bundle also those that its policy names.
+type Kinds struct{ Bundle *bundles.Bundle }
+
 // pod returns a Pod as it is, or a workload's template and the path to it.
-func pod(o bundles.Object) (bundles.Object, []string) {
+func (k Kinds) pod(o bundles.Object) (bundles.Object, []string) {
 	if IsPod(o) {
 		return o, nil
 	}
-	template, path, _ := bundles.PodTemplate(o)
+	podTemplate := bundles.PodTemplate
+	if k.Bundle != nil {
+		podTemplate = k.Bundle.PodTemplate
+	}
+	template, path, _ := podTemplate(o)
 	return template, path
 }
 
@@ -111,8 +122,8 @@ var whatRuns = [][]string{
 
 // runsTemplateOf reports whether the object has every container and volume of the owner's template.
 func runsTemplateOf(object, owner bundles.Object) bool {
-	made, _ := pod(object)
-	template, _ := pod(owner)
+	made, _ := Kinds{}.pod(object)
+	template, _ := Kinds{}.pod(owner)
 	for _, list := range containerLists {
 		for _, want := range Items(template, "spec", list) {
 			have := named(Items(made, "spec", list), want.Text("name"))
@@ -132,21 +143,21 @@ func runsTemplateOf(object, owner bundles.Object) bool {
 }
 
 // AddsContainers reports whether the object has a container that the owner's template lacks.
-func AddsContainers(object, owner bundles.Object) bool {
-	made, _ := pod(object)
-	template, _ := pod(owner)
+func (k Kinds) AddsContainers(object, owner bundles.Object) bool {
+	made, _ := k.pod(object)
+	template, _ := k.pod(owner)
 	return slices.ContainsFunc(containerLists, func(list string) bool {
 		return len(Items(made, "spec", list)) > len(Items(template, "spec", list))
 	})
 }
 
 // TemplateChanged reports whether an update makes a workload, or a Pod, run something else.
-func TemplateChanged(old, updated bundles.Object) bool {
+func (k Kinds) TemplateChanged(old, updated bundles.Object) bool {
 	if IsPod(updated) {
 		return !runsTemplateOf(updated, old)
 	}
-	_, path, ok := bundles.PodTemplate(updated)
-	return ok && !reflect.DeepEqual(At(old, path...), At(updated, path...))
+	template, path := k.pod(updated)
+	return template != nil && !reflect.DeepEqual(At(old, path...), At(updated, path...))
 }
 
 // Dormant reports whether an owned object is only history: a ReplicaSet scaled to nothing, or a finished Job or Pod.

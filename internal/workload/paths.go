@@ -47,8 +47,8 @@ func ByName(o bundles.Object, path []string) []string {
 }
 
 // InPod returns the part of path that lies within the object's pod template, or within a Pod.
-func InPod(o bundles.Object, path []string) (rest []string, ok bool) {
-	template, prefix := pod(o)
+func (k Kinds) InPod(o bundles.Object, path []string) (rest []string, ok bool) {
+	template, prefix := k.pod(o)
 	if template == nil || len(path) < len(prefix) || !slices.Equal(path[:len(prefix)], prefix) {
 		return nil, false
 	}
@@ -57,14 +57,14 @@ func InPod(o bundles.Object, path []string) (rest []string, ok bool) {
 
 // Lift moves a path from an object into the workload that made it. It stops
 // short at a list item that the workload lacks, such as an injected container.
-func Lift(object, workload bundles.Object, path []string) []string {
-	rest, ok := InPod(object, path)
+func (k Kinds) Lift(object, workload bundles.Object, path []string) []string {
+	rest, ok := k.InPod(object, path)
 	identity := len(rest) == 2 && rest[0] == "metadata" && (rest[1] == "name" || rest[1] == "namespace")
 	if !ok || identity {
 		return path
 	}
-	made, _ := pod(object)
-	_, prefix := pod(workload)
+	made, _ := k.pod(object)
+	_, prefix := k.pod(workload)
 	lifted := slices.Clone(prefix)
 	for i, step := range rest {
 		if name := (bundles.Object{"item": At(made, rest[:i+1]...)}).Text("item", "name"); name != "" && isList(At(made, rest[:i]...)) {

@@ -51,6 +51,9 @@ func (d describer) describe(result *render.Result) (facts []fact) {
 	for _, file := range result.Unused {
 		add(false, "unused %s", file)
 	}
+	for _, failure := range result.Unreadable {
+		add(false, "unreadable %s", failure.File)
+	}
 	if result.Assumed != "" {
 		add(true, "assumed %s", result.Assumed)
 	}

@@ -85,7 +85,7 @@ func (r *helmRun) flag(arg string) error {
 		values, err := readYAML(value)
 		r.values = nested.Merge(r.values, values)
 		return err
-	case "--set", "--set-string", "--set-literal", "--set-file":
+	case "--set", "--set-string", "--set-file":
 		return r.set(flag, value)
 	default:
 		return fmt.Errorf("unknown flag: %s", flag)

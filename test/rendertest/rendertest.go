@@ -83,7 +83,7 @@ func (c testCase) run(t *testing.T, helm string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	result, err := render.Render(t.Context(), source, opts)
+	result, err := render.Part(t.Context(), source, opts)
 	// The source is closed first, since a field must still be found after that.
 	if closeErr := source.Close(); err != nil || closeErr != nil {
 		t.Fatal(err, closeErr)

@@ -22,7 +22,8 @@ import (
 // link gathers one gate's rules, the helpers that they reach, their settings and the entry point.
 func (b *build) link(p *program, gate string, exemptions []spec.Exemption) archive.Contents {
 	s := spec.Spec{Rules: []spec.Rule{}, Settings: spec.Settings{
-		Clusters: b.config.Clusters, Excluded: b.excluded, IdentityKeys: b.config.IdentityKeys, AcceptedKeys: b.config.AcceptedKeys, Render: b.config.Render, Unknown: b.config.Unknown,
+		Clusters: b.config.Clusters, Workloads: b.config.WorkloadKinds(), Excluded: b.excluded, IdentityKeys: b.config.IdentityKeys, AcceptedKeys: b.config.AcceptedKeys,
+		Render: b.config.Render, Unknown: b.config.Unknown,
 	}}
 	if gate == spec.Cluster {
 		s.Expansions = b.gatekeeper.Expansions

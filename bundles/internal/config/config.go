@@ -19,6 +19,7 @@ const Name = "remit.yaml"
 // File is a parsed remit.yaml. The zero value is an absent one.
 type File struct {
 	Clusters     []spec.ClusterDef  `json:"clusters"`
+	Workloads    []Workload         `json:"workloads"`
 	Rules        map[string]Rule    `json:"rules"`
 	Exemptions   []Exemption        `json:"exemptions"`
 	Exclude      []string           `json:"exclude"`

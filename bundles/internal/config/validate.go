@@ -30,6 +30,7 @@ func (v *validator) add(path []string, hint, format string, args ...any) {
 func (f *File) validate(earlier []Fault) []Fault {
 	v := validator{File: f}
 	v.clusters()
+	v.workloads()
 	for id, rule := range f.Rules {
 		v.selector(rule.Scope, []string{"rules", id, "scope"})
 		for i, o := range rule.Overrides {
@@ -48,6 +49,7 @@ func (f *File) validate(earlier []Fault) []Fault {
 		}
 	}
 	v.render()
+	v.capabilities([]string{"render"}, f.Render.KubeVersion, f.Render.APIVersions)
 	v.acceptances()
 	// A value that could not be read looks missing. Saying so too would be noise.
 	return slices.DeleteFunc(v.faults, func(fault Fault) bool {
@@ -87,6 +89,7 @@ func (v *validator) clusters() {
 			v.add(child(at, "name"), "merge the two entries", "cluster %s is listed twice", c.Name)
 		}
 		seen[c.Name] = true
+		v.capabilities(at, c.KubeVersion, c.APIVersions)
 		for j, root := range c.Roots {
 			if leavesRepository(root) {
 				v.add(child(at, "roots", strconv.Itoa(j)), "write it relative to the top of the GitOps repository", "root %q lies outside the repository", root)
@@ -101,6 +104,22 @@ func (v *validator) acceptedKey(accepted spec.AcceptedKey, at []string) {
 	}
 	if strings.TrimSpace(accepted.Reason) == "" {
 		v.add(at, "add reason: for whoever reviews it later", "this accepted key gives no reason")
+	}
+}
+
+var (
+	kubeVersion = regexp.MustCompile(`^v?1\.\d+(\.\d+([-+][\w.+-]+)?)?$`)
+	servedAPI   = regexp.MustCompile(`^([a-z0-9.-]+/)?v\d\w*(/[A-Z]\w*)?$`)
+)
+
+func (v *validator) capabilities(at []string, version string, apis []string) {
+	if version != "" && !kubeVersion.MatchString(version) {
+		v.add(child(at, "kubeVersion"), "write it as in 1.34.3", "%q is not a version of Kubernetes", version)
+	}
+	for i, api := range apis {
+		if !servedAPI.MatchString(api) {
+			v.add(child(at, "apiVersions", strconv.Itoa(i)), "write group/version or group/version/Kind, as in monitoring.coreos.com/v1/ServiceMonitor", "%q is not an API", api)
+		}
 	}
 }
 

@@ -73,7 +73,7 @@ func dispatch(gate string, s *spec.Spec, reads map[string]*readset.Tree) []byte 
 	}
 	if gate == spec.Cluster {
 		paths := map[string][]string{}
-		for _, w := range spec.Workloads {
+		for _, w := range slices.Concat(spec.Workloads, s.Workloads) {
 			paths[w.Group+"/"+w.Kind.Kind] = w.Template
 		}
 		table, _ := json.Marshal(paths) // Strings always encode.

@@ -34,6 +34,6 @@ func (t Type) GroupKind() Kind {
 
 // Expands reports whether the stage judges what the expansion generates. One
 // that takes in the pod templates of that kind anyway would only say everything twice.
-func (s *Stage) Expands(e *Expansion) bool {
-	return s.Judges(e.To.GroupKind()) && (e.To.GroupKind() != Pod || !s.JudgesTemplate(e.From.GroupKind()))
+func (s *Stage) Expands(e *Expansion, added []Workload) bool {
+	return s.Judges(e.To.GroupKind()) && (e.To.GroupKind() != Pod || !s.JudgesTemplate(e.From.GroupKind(), added))
 }

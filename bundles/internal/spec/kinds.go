@@ -16,15 +16,15 @@ type Kind struct {
 // Pod is the kind that makes a rule judge workloads too.
 var Pod = Kind{Kind: "Pod"}
 
-// Workload is a built-in kind that holds a pod template, and where.
+// Workload is a kind that holds a pod template, and where.
 type Workload struct {
 	Kind
-	Template []string
+	Template []string `json:"template"`
 }
 
 var template = []string{"spec", "template"}
 
-// Workloads lists the built-in kinds that hold a pod template.
+// Workloads lists the kinds that are known to hold a pod template without a word in remit.yaml.
 var Workloads = []Workload{
 	{Kind{"", "PodTemplate"}, []string{"template"}},
 	{Kind{"", "ReplicationController"}, template},
@@ -32,6 +32,7 @@ var Workloads = []Workload{
 	{Kind{"apps", "Deployment"}, template},
 	{Kind{"apps", "ReplicaSet"}, template},
 	{Kind{"apps", "StatefulSet"}, template},
+	{Kind{"argoproj.io", "Rollout"}, template},
 	{Kind{"batch", "CronJob"}, []string{"spec", "jobTemplate", "spec", "template"}},
 	{Kind{"batch", "Job"}, template},
 	{Kind{"extensions", "DaemonSet"}, template},
@@ -39,11 +40,13 @@ var Workloads = []Workload{
 	{Kind{"extensions", "ReplicaSet"}, template},
 }
 
-// TemplatePath returns where objects of a kind keep their pod template, or nil.
-func TemplatePath(k Kind) []string {
-	for _, w := range Workloads {
-		if w.Kind == k {
-			return w.Template
+// TemplatePath returns where objects of a kind keep their pod template, or nil. It also looks among the kinds that remit.yaml adds.
+func TemplatePath(k Kind, added []Workload) []string {
+	for _, list := range [][]Workload{Workloads, added} {
+		for _, w := range list {
+			if w.Kind == k {
+				return w.Template
+			}
 		}
 	}
 	return nil
@@ -96,4 +99,6 @@ func (s *Stage) Judges(k Kind) bool {
 }
 
 // JudgesTemplate reports whether the stage takes in the pod template of kind k.
-func (s *Stage) JudgesTemplate(k Kind) bool { return s.Workloads && TemplatePath(k) != nil }
+func (s *Stage) JudgesTemplate(k Kind, added []Workload) bool {
+	return s.Workloads && TemplatePath(k, added) != nil
+}

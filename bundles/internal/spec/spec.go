@@ -45,6 +45,8 @@ type Spec struct {
 type Settings struct {
 	Clusters   []ClusterDef `json:"clusters,omitempty"`
 	Exemptions []Exemption  `json:"exemptions,omitempty"`
+	// Workloads are further kinds whose pod templates the Pod rules judge.
+	Workloads []Workload `json:"workloads,omitempty"`
 	// Excluded lists the policy's files that remit.yaml left out.
 	Excluded []string `json:"excluded,omitempty"`
 	// IdentityKeys are further labels and annotations that the lint treats as claims.
@@ -74,6 +76,12 @@ type ClusterDef struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Roots are the folders of the GitOps repository that its reconciler starts from.
 	Roots []string `json:"roots,omitempty"`
+	// KubeVersion and APIVersions are what its charts are told, over those of [Render].
+	KubeVersion string   `json:"kubeVersion,omitempty"`
+	APIVersions []string `json:"apiVersions,omitempty"`
+	// Server and Annotations are those under which it is registered with Argo CD.
+	Server      string            `json:"server,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 // Render says what rendering a GitOps repository may fetch.
@@ -91,6 +99,10 @@ type Render struct {
 	Artifacts []Artifact `json:"artifacts,omitempty"`
 	// Mirrors maps a URL prefix to the one that is contacted in its place.
 	Mirrors map[string]string `json:"mirrors,omitempty"`
+	// KubeVersion is the version of Kubernetes that charts are told.
+	KubeVersion string `json:"kubeVersion,omitempty"`
+	// APIVersions are the APIs that every cluster serves beside the built-in ones and those of its rendered CRDs.
+	APIVersions []string `json:"apiVersions,omitempty"`
 	// Strict turns anything that could not be checked into a failure.
 	Strict bool `json:"strict,omitempty"`
 }

@@ -3,10 +3,10 @@
 //
 // [Renderer] gives the function for an object. Plugins and Jsonnet are never
 // run, and generators that ask a cluster or a forge are not followed: each is a gap.
+// The clusters that the policy names stand for those that Argo CD has registered.
 package argo
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -14,7 +14,6 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/nested"
-	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/unit"
 )
@@ -107,9 +106,7 @@ func sourceFields(spec any) (fields [][]string) {
 // arrive notes the cluster that the objects go to, and the namespace that Argo CD makes there.
 func (app *application) arrive() {
 	to := app.Destination
-	if cluster := cmp.Or(to.Name, strings.TrimRight(to.Server, "/")); cluster != "in-cluster" && !strings.HasPrefix(cluster, "https://kubernetes.default.svc") {
-		app.Cluster = remote.Display(cluster)
-	}
+	app.Cluster = destination(app.Clusters, to.Name, to.Server)
 	if i := slices.Index(app.SyncPolicy.SyncOptions, "CreateNamespace=true"); i >= 0 && to.Namespace != "" {
 		namespace := unit.Namespace(to.Namespace, app.Unit.Locate.Under("spec", "syncPolicy", "syncOptions", strconv.Itoa(i)))
 		app.SetMetadata(namespace, "spec", "syncPolicy", "managedNamespaceMetadata")

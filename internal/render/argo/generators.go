@@ -18,6 +18,7 @@ import (
 	"github.com/remit/remit/internal/render/remote"
 	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/tree"
+	"github.com/remit/remit/internal/render/unit"
 	"github.com/remit/remit/internal/yamldoc"
 )
 
@@ -32,9 +33,9 @@ func kindOf(generator map[string]any) string {
 	return "empty"
 }
 
-func (s *set) generate(generator map[string]any, field []string) (all []parameters, err error) {
+func (s *set) generate(generator map[string]any, field []string) (all []unit.Parameters, err error) {
 	for _, kind := range slices.Sorted(maps.Keys(generator)) {
-		var more []parameters
+		var more []unit.Parameters
 		switch at := slices.Concat(field, []string{kind}); kind {
 		case "selector":
 		case "list":
@@ -43,8 +44,12 @@ func (s *set) generate(generator map[string]any, field []string) (all []paramete
 			more, err = s.git(generator[kind], at)
 		case "matrix":
 			more, err = s.matrix(nested.List(generator[kind], "generators"), append(at, "generators"))
+		case "merge":
+			more, err = s.merge(generator[kind], append(at, "generators"))
+		case "clusters":
+			more, err = s.clusters(generator[kind], at)
 		default:
-			s.Gap(at, "the Applications of its "+kind+" generator: only list, git and matrix are followed", "name them in a list generator")
+			s.Gap(at, "the Applications of its "+kind+" generator: it asks a cluster, a forge or a plugin", "name them in a list generator")
 		}
 		if all = append(all, more...); err != nil {
 			return nil, err
@@ -53,7 +58,7 @@ func (s *set) generate(generator map[string]any, field []string) (all []paramete
 	return selected(all, generator["selector"])
 }
 
-func selected(all []parameters, written any) ([]parameters, error) {
+func selected(all []unit.Parameters, written any) ([]unit.Parameters, error) {
 	if written == nil {
 		return all, nil
 	}
@@ -65,27 +70,25 @@ func selected(all []parameters, written any) ([]parameters, error) {
 	if err != nil {
 		return nil, fmt.Errorf("selector: %w", err)
 	}
-	return slices.DeleteFunc(all, func(p parameters) bool { return !selector.Matches(labels.Set(flatten(p.values))) }), nil
+	return slices.DeleteFunc(all, func(p unit.Parameters) bool { return !selector.Matches(labels.Set(flatten(p.Values))) }), nil
 }
 
-func (s *set) list(spec any, field []string) (all []parameters, err error) {
+func (s *set) list(spec any, field []string) (all []unit.Parameters, err error) {
 	at := s.Unit.Locate.Under(field...)
 	for i, element := range nested.List(spec, "elements") {
-		all = append(all, written(helm.Layer{Data: nested.Map(element), Locate: at.Under("elements", strconv.Itoa(i))}))
+		all = append(all, unit.Written(helm.Layer{Data: nested.Map(element), Locate: at.Under("elements", strconv.Itoa(i))}))
 	}
 	docs, err := yamldoc.Parse([]byte(nested.Text(spec, "elementsYaml")))
 	for _, doc := range docs {
 		for _, element := range nested.List(doc.Value) {
-			all = append(all, written(helm.Layer{Data: nested.Map(element), Locate: at.Under("elementsYaml")}))
+			all = append(all, unit.Written(helm.Layer{Data: nested.Map(element), Locate: at.Under("elementsYaml")}))
 		}
 	}
 	return all, err
 }
 
-func written(layer helm.Layer) parameters { return parameters{layer.Data, []helm.Layer{layer}} }
-
 // matrix pairs two generators. The second may use the parameters of the first.
-func (s *set) matrix(generators []any, field []string) (all []parameters, err error) {
+func (s *set) matrix(generators []any, field []string) (all []unit.Parameters, err error) {
 	if len(generators) != 2 {
 		return nil, errors.New("a matrix needs exactly two generators")
 	}
@@ -94,7 +97,7 @@ func (s *set) matrix(generators []any, field []string) (all []parameters, err er
 		return nil, err
 	}
 	for _, first := range firsts {
-		filled, err := s.fillAll(generators[1], first.values)
+		filled, err := s.fillAll(generators[1], first.Values)
 		if err != nil {
 			return nil, err
 		}
@@ -103,13 +106,55 @@ func (s *set) matrix(generators []any, field []string) (all []parameters, err er
 			return nil, err
 		}
 		for _, second := range seconds {
-			all = append(all, parameters{nested.Merge(second.values, first.values), slices.Concat(first.written, second.written)})
+			all = append(all, first.Over(second))
 		}
 		if len(all) > maxApplications {
 			return nil, fmt.Errorf("the matrix gives more than %d Applications", maxApplications)
 		}
 	}
 	return all, nil
+}
+
+// merge lays the parameters of later generators on those of the first that agree with them in the merge keys.
+func (s *set) merge(spec any, field []string) (merged []unit.Parameters, err error) {
+	generators, keys := nested.List(spec, "generators"), nested.List(spec, "mergeKeys")
+	if len(generators) < 2 || len(keys) == 0 {
+		return nil, errors.New("a merge needs mergeKeys and at least two generators")
+	}
+	positions := map[string]int{}
+	for i, generator := range generators {
+		all, err := s.generate(nested.Map(generator), slices.Concat(field, []string{strconv.Itoa(i)}))
+		if err != nil {
+			return nil, err
+		}
+		seen := map[string]bool{}
+		for _, p := range all {
+			key := s.mergeKey(p, keys)
+			if seen[key] {
+				return nil, fmt.Errorf("a generator of the merge gives the merge key %s twice", key)
+			}
+			seen[key] = true
+			if i == 0 {
+				positions[key], merged = len(merged), append(merged, p)
+			} else if at, exists := positions[key]; exists {
+				merged[at] = p.Over(merged[at])
+			}
+		}
+	}
+	return merged, nil
+}
+
+// mergeKey gives the values of the merge keys. With Go templates, Argo CD does not look for a key inside a map.
+func (s *set) mergeKey(p unit.Parameters, keys []any) string {
+	var values []string
+	for _, key := range keys {
+		if name := nested.Text(key); s.GoTemplate {
+			values = append(values, fmt.Sprint(p.Values[name]))
+		} else {
+			values = append(values, flatten(p.Values)[name])
+		}
+	}
+	return fmt.Sprintf("%q", values)
 }
 
 type gitPattern struct {
@@ -128,7 +173,7 @@ type gitSpec struct {
 	tree tree.FS
 }
 
-func (s *set) git(value any, field []string) (all []parameters, err error) {
+func (s *set) git(value any, field []string) (all []unit.Parameters, err error) {
 	var spec gitSpec
 	if err := rendered.Decode(value, &spec); err != nil {
 		return nil, err
@@ -148,15 +193,25 @@ func (s *set) git(value any, field []string) (all []parameters, err error) {
 	} else {
 		all, err = s.files(&spec)
 	}
-	for i := 0; err == nil && spec.Values != nil && i < len(all); i++ {
-		var values any
-		values, err = s.fillAll(spec.Values, all[i].values)
-		all[i].values = nested.With(all[i].values, values, "values")
+	if err != nil {
+		return nil, err
 	}
-	return all, err
+	return all, s.addValues(all, spec.Values)
 }
 
-func (s *set) directories(spec *gitSpec) (all []parameters, err error) {
+// addValues fills in a generator's own values for each set of parameters, and adds them to it.
+func (s *set) addValues(all []unit.Parameters, values map[string]any) error {
+	for i := 0; values != nil && i < len(all); i++ {
+		filled, err := s.fillAll(values, all[i].Values)
+		if err != nil {
+			return err
+		}
+		all[i].Values = nested.With(all[i].Values, filled, "values")
+	}
+	return nil
+}
+
+func (s *set) directories(spec *gitSpec) (all []unit.Parameters, err error) {
 	var dirs, excluded []string
 	for _, pattern := range spec.Directories {
 		matches, err := tree.Glob(spec.tree, pattern.Path)
@@ -171,14 +226,14 @@ func (s *set) directories(spec *gitSpec) (all []parameters, err error) {
 	for _, dir := range slices.Compact(dirs) {
 		hidden := strings.Contains("/"+dir, "/.")
 		if kind, _ := spec.tree.Lstat(dir); kind == tree.Dir && !hidden && !slices.Contains(excluded, dir) {
-			all = append(all, parameters{values: s.pathParameters(spec, dir, "")})
+			all = append(all, unit.Parameters{Values: s.pathParameters(spec, dir, "")})
 		}
 	}
 	return all, nil
 }
 
 // files matches as "git ls-files" does, which is Argo CD's default: * also spans folders.
-func (s *set) files(spec *gitSpec) (all []parameters, err error) {
+func (s *set) files(spec *gitSpec) (all []unit.Parameters, err error) {
 	matchers := make([]func(string) bool, len(spec.Files))
 	for i, pattern := range spec.Files {
 		if matchers[i], err = matcher(pattern.Path, false); err != nil {
@@ -203,7 +258,7 @@ func (s *set) files(spec *gitSpec) (all []parameters, err error) {
 	return all, err
 }
 
-func (s *set) file(spec *gitSpec, name string) (all []parameters, err error) {
+func (s *set) file(spec *gitSpec, name string) (all []unit.Parameters, err error) {
 	data, err := tree.Read(spec.tree, name)
 	if err != nil {
 		return nil, err
@@ -223,7 +278,7 @@ func (s *set) file(spec *gitSpec, name string) (all []parameters, err error) {
 		}
 	}
 	for _, layer := range layers {
-		all = append(all, parameters{nested.Merge(layer.Data, s.pathParameters(spec, path.Dir(name), path.Base(name))), []helm.Layer{layer}})
+		all = append(all, unit.Parameters{Values: s.pathParameters(spec, path.Dir(name), path.Base(name))}.Over(unit.Written(layer)))
 	}
 	return all, nil
 }

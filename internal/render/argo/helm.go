@@ -44,7 +44,6 @@ type helmOptions struct {
 type release struct {
 	*source
 	helm.Release
-	layers []helm.Layer
 }
 
 // renderChart renders the chart in dir, or without a folder the remote one.
@@ -53,7 +52,7 @@ func (src *source) renderChart(ctx context.Context, dir string) ([]*rendered.Obj
 	r := &release{source: src, Release: helm.Release{
 		Path: dir, Name: cmp.Or(o.ReleaseName, src.app.Unit.Value.Ref().Name), Namespace: cmp.Or(o.Namespace, src.app.Destination.Namespace),
 		IgnoreMissingFiles: o.IgnoreMissingValueFiles, SkipCRDs: o.SkipCRDs, KubeVersion: o.KubeVersion, APIVersions: o.APIVersions,
-		SkipTests: true, Traced: dir != "", // Argo CD never runs a chart's tests.
+		SkipTests: true, DefinedByTemplates: dir != "", // Argo CD never runs a chart's tests.
 	}}
 	if dir == "" {
 		r.Remote = &remote.ChartRef{Repository: src.RepoURL, Name: src.Chart, Version: src.TargetRevision}
@@ -65,20 +64,13 @@ func (src *source) renderChart(ctx context.Context, dir string) ([]*rendered.Obj
 	if err := errors.Join(r.addValues(ctx, o), r.addParameters(ctx, o)); err != nil {
 		return nil, err
 	}
-	objects, err := src.build(ctx, src.app.Unit.Locate, []any{"chart", r.Release}, func(fsys tree.FS) (rendered.Product, error) {
+	locator := r.Locator(src.app.Unit.Locate, src.at.Under("helm"))
+	return src.build(ctx, locator, []any{"chart", r.Release}, func(fsys tree.FS) (rendered.Product, error) {
 		return src.app.Helm.Template(ctx, fsys, r.Release)
 	})
-	if r.Traced {
-		helm.Override(objects, r.layers)
-	} else {
-		helm.Attribute(objects, r.layers, src.app.Unit.Locate)
-	}
-	return objects, err
 }
 
-func (r *release) add(layer helm.Layer) {
-	r.Values, r.layers = append(r.Values, helm.Values{Data: layer.Data}), append(r.layers, layer)
-}
+func (r *release) add(layer helm.Layer) { r.Values = append(r.Values, helm.Values{Layer: layer}) }
 
 func (r *release) addValues(ctx context.Context, o *helmOptions) error {
 	for i, entry := range o.ValueFiles {
@@ -156,14 +148,14 @@ func (r *release) addParameters(ctx context.Context, o *helmOptions) error {
 		if p.ForceString {
 			setting.Flag = helm.SetString
 		}
-		r.layers = append(r.layers, setting.Layer(r.at.Under("helm", "parameters", strconv.Itoa(i), "value")))
+		setting.At = r.at.Under("helm", "parameters", strconv.Itoa(i), "value")
 		// Argo CD keeps a comma from starting another setting, except in a list.
 		if !strings.HasPrefix(setting.Value, "{") || !strings.HasSuffix(setting.Value, "}") {
 			setting.Value = bareComma.ReplaceAllLiteralString(setting.Value, `\,`)
 		}
 		r.Settings = append(r.Settings, setting)
 	}
-	for _, p := range o.FileParameters {
+	for i, p := range o.FileParameters {
 		fsys, name, inChart, err := r.find(ctx, p.Path)
 		var data []byte
 		if inChart {
@@ -176,7 +168,8 @@ func (r *release) addParameters(ctx context.Context, o *helmOptions) error {
 		if err != nil {
 			return err
 		}
-		r.Settings = append(r.Settings, helm.Setting{Flag: helm.SetFile, Name: p.Name, Value: string(data)})
+		at := r.at.Under("helm", "fileParameters", strconv.Itoa(i))
+		r.Settings = append(r.Settings, helm.Setting{Flag: helm.SetFile, Name: p.Name, Value: string(data), At: at})
 	}
 	return nil
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/helm"
@@ -26,13 +26,8 @@ type set struct {
 	*unit.Scope
 	setSpec
 	ctx context.Context //nolint:containedctx // A set lives for one call.
-}
-
-// parameters are what a generator gives for one Application.
-type parameters struct {
-	values map[string]any
-	// written are the list elements and files that they were read from.
-	written []helm.Layer
+	// usesClusters says that some parameters come from the policy, which may say less of a cluster than Argo CD knows.
+	usesClusters bool
 }
 
 func renderSet(ctx context.Context, scope *unit.Scope) error {
@@ -43,8 +38,10 @@ func renderSet(ctx context.Context, scope *unit.Scope) error {
 	for i, generator := range s.Generators {
 		field := []string{"spec", "generators", strconv.Itoa(i)}
 		objects, err := s.applications(ctx, generator, field)
-		if errors.Is(err, errFunction) {
+		if errors.Is(err, unit.ErrFunction) {
 			s.Gap(field, "its Applications: "+err.Error(), "do without that function")
+		} else if err != nil && s.usesClusters && strings.Contains(err.Error(), "<.metadata.") {
+			s.Gap(field, "its Applications: "+err.Error(), "give the clusters in remit.yaml the labels and annotations that they have in Argo CD")
 		} else if err != nil {
 			return unit.Placed(err, s.Unit.Locate(field...))
 		}
@@ -59,6 +56,9 @@ func (s *set) applications(ctx context.Context, generator map[string]any, field 
 	for i := 0; err == nil && i < len(all); i++ {
 		var o *rendered.Object
 		if o, err = s.application(template, all[i]); err == nil {
+			if s.usesClusters {
+				markUnknownClusterFields(o)
+			}
 			objects, err = append(objects, o), ctx.Err()
 		}
 	}
@@ -78,13 +78,13 @@ func withoutEmpty(template map[string]any) map[string]any {
 	return kept
 }
 
-func (s *set) application(template map[string]any, p parameters) (*rendered.Object, error) {
-	filled, err := s.fillAll(template, p.values)
+func (s *set) application(template map[string]any, p unit.Parameters) (*rendered.Object, error) {
+	filled, err := s.fillAll(template, p.Values)
 	if err != nil {
 		return nil, err
 	}
 	var patch helm.Layer
-	text, err := s.fill(s.TemplatePatch, p.values)
+	text, err := s.fill(s.TemplatePatch, p.Values)
 	if err == nil {
 		patch, err = helm.ParseValues(text, s.Unit.Locate.Under("spec", "templatePatch"))
 	}
@@ -94,30 +94,14 @@ func (s *set) application(template map[string]any, p parameters) (*rendered.Obje
 	value := nested.Merge(nested.Merge(nested.Map(filled), patch.Data), map[string]any{
 		"apiVersion": Group + "/v1alpha1", "kind": "Application", "metadata": map[string]any{"namespace": s.Unit.Value.Ref().Namespace},
 	})
-	unit := s.Unit.Locate
+	written := s.Unit.Locate
 	return &rendered.Object{Value: value, Locate: func(field ...string) rendered.Position {
 		if len(field) > 0 && nested.Get(patch.Data, field...) != nil {
-			return unit("spec", "templatePatch")
+			return written("spec", "templatePatch")
 		}
-		if at, ok := p.origin(nested.Get(value, field...), nested.Get(template, field...)); ok {
+		if at, ok := p.Origin(nested.Get(value, field...), nested.Text(template, field...)); ok {
 			return at
 		}
-		return unit.Under("spec", "template")(field...)
+		return written.Under("spec", "template")(field...)
 	}}, nil
-}
-
-// origin finds the parameter that is the whole value of a templated field.
-func (p parameters) origin(value, template any) (at rendered.Position, ok bool) {
-	text := nested.Text(value)
-	if text == "" || text == nested.Text(template) {
-		return at, false
-	}
-	for _, layer := range p.written {
-		nested.Leaves(layer.Data, func(field []string, leaf any) {
-			if !ok && fmt.Sprint(leaf) == text {
-				at, ok = layer.Locate(slices.Clone(field)...), true
-			}
-		})
-	}
-	return at, ok
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/remit/remit/internal/diag"
@@ -52,6 +54,7 @@ type source struct {
 
 func (app *application) newSource(field []string) (*source, error) {
 	src := &source{app: app, field: field, value: nested.Map(map[string]any(app.Unit.Value), field...), at: app.Unit.Locate.Under(field...)}
+	src.value = withoutEmptyTools(src.value)
 	err := errors.Join(rendered.Decode(src.value, &src.location), rendered.Decode(src.value, &src.tools))
 	if err == nil && src.RepoURL == "" {
 		err = errors.New("its source has no repoURL")
@@ -60,6 +63,25 @@ func (app *application) newSource(field []string) (*source, error) {
 		return nil, app.Fail(field, err)
 	}
 	return src, nil
+}
+
+// modifiers are the options of the kustomize block that only change what other options do.
+var modifiers = []string{"labelWithoutSelector", "labelIncludeTemplates", "commonAnnotationsEnvsubst", "forceCommonLabels", "forceCommonAnnotations"}
+
+// withoutEmptyTools drops each tool's block that sets nothing, as Argo CD does before it chooses a tool.
+// An empty plugin block stays, since it asks for a plugin to be discovered.
+func withoutEmptyTools(source map[string]any) map[string]any {
+	source = maps.Clone(source)
+	for _, tool := range []string{"helm", "kustomize", "directory"} {
+		setsSomething := len(nested.Map(source, tool, "valuesObject")) > 0
+		nested.Leaves(nested.Map(source, tool), func(field []string, leaf any) {
+			setsSomething = setsSomething || leaf != nil && leaf != "" && leaf != false && !slices.Contains(modifiers, field[0])
+		})
+		if !setsSomething {
+			delete(source, tool)
+		}
+	}
+	return source
 }
 
 func (src *source) render(ctx context.Context) ([]*rendered.Object, error) {
@@ -111,10 +133,13 @@ func (src *source) renderFolder(ctx context.Context, dir string) ([]*rendered.Ob
 			Hint: "run it yourself, and pipe its output to 'remit check -'", Digest: tree.Digest(src.tree(), dir),
 		})
 		return nil, nil
-	case src.Helm != nil || detect && tree.Is(src.tree(), path.Join(dir, helm.ChartFile), tree.File):
+	case src.Helm != nil:
 		return src.renderChart(ctx, dir)
+	// In a folder that is both, Argo CD takes the kustomization and not the chart.
 	case src.Kustomize != nil || detect && kustomize.FileIn(src.tree(), dir) != "":
 		return src.renderKustomization(ctx, dir)
+	case detect && tree.Is(src.tree(), path.Join(dir, helm.ChartFile), tree.File):
+		return src.renderChart(ctx, dir)
 	}
 	return src.renderDirectory(ctx, dir)
 }

@@ -1,5 +1,6 @@
-// Package flux renders a Kustomization as kustomize-controller does, and a
-// HelmRelease as helm-controller does.
+// Package flux renders a Kustomization as kustomize-controller does, a
+// HelmRelease as helm-controller does, and a FluxInstance and a ResourceSet as
+// the Flux Operator does.
 //
 // [Renderer] gives the function for an object. The controllers' own library
 // builds on disk and asks a cluster for variables, so only its substitution and
@@ -45,6 +46,10 @@ func Renderer(o bundles.Object) func(context.Context, *unit.Scope) error {
 		return renderKustomization
 	case is(o, helmGroup, "HelmRelease"):
 		return renderRelease
+	case IsInstance(o):
+		return renderInstance
+	case is(o, operatorGroup, "ResourceSet"):
+		return renderResourceSet
 	}
 	return nil
 }
@@ -65,14 +70,11 @@ func BootstrapURL(o bundles.Object) (url string, ok bool) {
 // Location gives the address of a source, and the fields that decide which files it provides. They are nil for any other object.
 func Location(o bundles.Object) (url string, fields map[string]any) {
 	spec := nested.Map(o["spec"])
-	switch {
-	case is(o, operatorGroup, "FluxInstance"):
-		spec = nested.Map(spec, "sync")
-	case !is(o, sourceGroup, "GitRepository") && !is(o, sourceGroup, "OCIRepository") && !is(o, sourceGroup, "Bucket"):
+	if !is(o, sourceGroup, "GitRepository") && !is(o, sourceGroup, "OCIRepository") && !is(o, sourceGroup, "Bucket") {
 		return "", nil
 	}
 	fields = map[string]any{}
-	for _, name := range []string{"url", "ref", "path", "endpoint", "bucketName", "prefix", "ignore", "sparseCheckout", "include", "recurseSubmodules"} {
+	for _, name := range []string{"url", "ref", "endpoint", "bucketName", "prefix", "ignore", "sparseCheckout", "include", "recurseSubmodules"} {
 		fields[name] = spec[name]
 	}
 	return cmp.Or(nested.Text(spec, "url"), nested.Text(spec, "endpoint")), fields
@@ -81,8 +83,14 @@ func Location(o bundles.Object) (url string, fields map[string]any) {
 // Paths gives the folders of a git repository that o names.
 func Paths(o bundles.Object) (paths []string) {
 	switch {
-	case IsKustomization(o) && o.Text("spec", "sourceRef", "kind") == "GitRepository":
+	case IsKustomization(o) && o.Text("spec", "sourceRef", "kind") != "ExternalArtifact":
 		paths = append(paths, o.Text("spec", "path"))
+	case IsInstance(o):
+		paths = append(paths, o.Text("spec", "sync", "path"))
+	case is(o, operatorGroup, "ResourceSet"):
+		for _, t := range resourceTemplates(o) {
+			paths = append(paths, Paths(t.written)...)
+		}
 	case is(o, helmGroup, "HelmRelease") && o.Text("spec", "chart", "spec", "sourceRef", "kind") == "GitRepository":
 		paths = append(paths, o.Text("spec", "chart", "spec", "chart"))
 	case is(o, generatorGroup, "ArtifactGenerator"):
@@ -101,6 +109,9 @@ func Provides(o bundles.Object) (keys []unit.Key) {
 	switch key := unit.KeyOf(o); {
 	case key.Group == sourceGroup && key.Kind != "ExternalArtifact", key.Group == "" && (key.Kind == "ConfigMap" || key.Kind == "Secret"):
 		keys = append(keys, key)
+	case is(o, operatorGroup, providerKind):
+		// A selector looks among all the providers of a namespace.
+		keys = append(keys, key, unit.Key{Group: key.Group, Kind: key.Kind, Namespace: key.Namespace})
 	case is(o, generatorGroup, "ArtifactGenerator"):
 		for _, artifact := range nested.List(o["spec"], "artifacts") {
 			keys = append(keys, unit.Key{Group: sourceGroup, Kind: "ExternalArtifact", Namespace: key.Namespace, Name: nested.Text(artifact, "name")})
@@ -113,20 +124,24 @@ func Provides(o bundles.Object) (keys []unit.Key) {
 func WithoutOwner(o bundles.Object) map[string]any {
 	labels := map[string]any{}
 	maps.Copy(labels, nested.Map(o["metadata"], "labels"))
-	for _, group := range []string{KustomizeGroup, helmGroup} {
+	for _, group := range []string{KustomizeGroup, helmGroup, resourceSetOwner} {
 		delete(labels, group+"/name")
 		delete(labels, group+"/namespace")
 	}
 	return nested.With(o, labels, "metadata", "labels")
 }
 
-// stamp does what both controllers do last: it sets commonMetadata and the owner's labels, and picks the cluster.
-func stamp(s *unit.Scope) {
+// stamp does what the controllers do last: it sets commonMetadata, and the labels that name the owner under a prefix.
+func stamp(s *unit.Scope, prefix string) {
 	owner := s.Unit.Value.Ref()
 	for _, o := range s.Objects {
 		s.SetMetadata(o, "spec", "commonMetadata")
-		unit.Set(o, owner.Name, s.Unit.Locate, "metadata", "labels", owner.Group()+"/name")
-		unit.Set(o, owner.Namespace, s.Unit.Locate, "metadata", "labels", owner.Group()+"/namespace")
+		unit.Set(o, owner.Name, s.Unit.Locate, "metadata", "labels", prefix+"/name")
+		unit.Set(o, owner.Namespace, s.Unit.Locate, "metadata", "labels", prefix+"/namespace")
 	}
-	s.Cluster = cmp.Or(s.Unit.Value.Text("spec", "kubeConfig", "secretRef", "name"), s.Unit.Value.Text("spec", "kubeConfig", "configMapRef", "name"))
+}
+
+// remoteCluster gives the cluster that a unit's kubeConfig names, or "".
+func remoteCluster(o bundles.Object) string {
+	return cmp.Or(o.Text("spec", "kubeConfig", "secretRef", "name"), o.Text("spec", "kubeConfig", "configMapRef", "name"))
 }

@@ -33,7 +33,8 @@ func renderKustomization(ctx context.Context, s *unit.Scope) error {
 		return err
 	}
 	s.Namespace = spec.TargetNamespace
-	defer stamp(s)
+	s.Cluster = remoteCluster(s.Unit.Value)
+	defer stamp(s, KustomizeGroup)
 	// The variables are read first, since they also shape what cannot be rendered.
 	vars := spec.PostBuild.variables(s)
 	for _, old := range []string{"patchesStrategicMerge", "patchesJson6902"} {

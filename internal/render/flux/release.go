@@ -77,17 +77,18 @@ func renderRelease(ctx context.Context, s *unit.Scope) error {
 		s.Implied = append(s.Implied, unit.Namespace(in.Namespace, s.Unit.Locate.Under("spec", "install", "createNamespace")))
 	}
 	s.Namespace = in.Namespace
-	defer stamp(s)
+	s.Cluster = remoteCluster(s.Unit.Value)
+	defer stamp(s, helmGroup)
 	// The values are read first, since they also shape a chart that cannot be found.
-	layers, err := in.addValues(s, &spec)
+	err := in.addValues(s, &spec)
 	if err != nil {
 		return err
 	}
 	if found, err := in.findChart(ctx, s, &spec); !found {
 		return err
 	}
-	s.Objects, err = s.Build(ctx, []any{"release", in}, func(repository tree.FS) (rendered.Product, error) { return in.build(ctx, s.Env, repository) })
-	helm.Attribute(s.Objects, layers, s.Unit.Locate)
+	locator := in.Locator(s.Unit.Locate, s.Unit.Locate.Under("spec", "values"))
+	s.Objects, err = s.BuildAt(ctx, locator, []any{"release", in}, func(repository tree.FS) (rendered.Product, error) { return in.build(ctx, s.Env, repository) })
 	unit.DefaultNamespace(s.Objects, in.Namespace, s.Unit.Locate.Under("spec", "targetNamespace"))
 	return err
 }

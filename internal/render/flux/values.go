@@ -19,35 +19,35 @@ type valuesReference struct {
 	ValuesKey  string `json:"valuesKey"`
 	TargetPath string `json:"targetPath"`
 	Optional   bool   `json:"optional"`
+	Literal    bool   `json:"literal"`
 }
 
 // addValues gives the release its values: valuesFrom in order, then spec.values,
-// then each targetPath. It returns them as layers, to find a field's origin in.
-func (in *installation) addValues(s *unit.Scope, spec *releaseSpec) (layers []helm.Layer, err error) {
-	var targeted []helm.Layer
+// then each targetPath.
+func (in *installation) addValues(s *unit.Scope, spec *releaseSpec) error {
 	for i, ref := range spec.ValuesFrom {
 		field := []string{"spec", "valuesFrom", strconv.Itoa(i)}
 		text, at, err := ref.read(s, field)
 		switch {
 		case err != nil:
-			return nil, s.Fail(field, err)
+			return s.Fail(field, err)
 		case at == nil:
 		case ref.TargetPath != "":
-			setting := targetSetting(ref.TargetPath, text)
-			in.Settings, targeted = append(in.Settings, setting), append(targeted, setting.Layer(at))
-			ref.keepSecret(s, setting.Value)
+			setting := ref.setting(text)
+			setting.At = at
+			in.Settings = append(in.Settings, setting)
+			ref.keepSecret(s, []any{text, setting.Value})
 		default:
 			layer, err := helm.ParseValues(text, at)
 			if err != nil {
-				return nil, ref.unreadable(at(), err)
+				return ref.unreadable(at(), err)
 			}
-			in.Values, layers = append(in.Values, helm.Values{Data: layer.Data}), append(layers, layer)
+			in.Values = append(in.Values, helm.Values{Layer: layer})
 			ref.keepSecret(s, layer.Data)
 		}
 	}
-	in.Values = append(in.Values, helm.Values{Data: spec.Values})
-	layers = append(layers, helm.Layer{Data: spec.Values, Locate: s.Unit.Locate.Under("spec", "values")})
-	return append(layers, targeted...), nil
+	in.Values = append(in.Values, helm.Values{Layer: helm.Layer{Data: spec.Values, Locate: s.Unit.Locate.Under("spec", "values")}})
+	return nil
 }
 
 // read gives the text that a reference names, and where it is. There is no place if there is no text to go by.
@@ -107,8 +107,12 @@ func (ref valuesReference) unreadable(at rendered.Position, err error) error {
 	return diag.At(at, fmt.Errorf("the values in ConfigMap %s: %w", ref.Name, err))
 }
 
-// targetSetting reads a value as helm-controller does: like --set, and in quotes like --set-string.
-func targetSetting(path, text string) helm.Setting {
+// setting reads a single value as helm-controller does: like --set, in quotes like --set-string, and as it is if it is literal.
+func (ref valuesReference) setting(text string) helm.Setting {
+	path := ref.TargetPath
+	if ref.Literal {
+		return helm.Setting{Flag: helm.SetFile, Name: path, Value: text}
+	}
 	for _, quote := range []string{`'`, `"`} {
 		if strings.HasPrefix(text, quote) && strings.HasSuffix(text, quote) {
 			return helm.Setting{Flag: helm.SetString, Name: path, Value: strings.Trim(text, `'"`)}

@@ -38,6 +38,8 @@ type chart struct {
 	// dir is the chart's folder or archive in the source. It is empty for a remote chart.
 	dir    string
 	packed bool
+	// defaults holds the files that were merged in place of values.yaml, if any were.
+	defaults []Layer
 }
 
 // loader puts one chart together.
@@ -182,7 +184,10 @@ func (l *loader) replaceDefaults(c *chart, release Release) (err error) {
 		if err != nil && (!release.IgnoreMissingFiles || !errors.Is(err, fs.ErrNotExist)) {
 			return err
 		}
-		merged = nested.Merge(merged, layer.Data)
+		if release.Remote != nil {
+			layer.Locate = nil
+		}
+		merged, c.defaults = nested.Merge(merged, layer.Data), append(c.defaults, layer)
 	}
 	c.files["values.yaml"], err = json.Marshal(merged)
 	return err

@@ -40,6 +40,10 @@ type Runner struct {
 	Program string
 	Fetcher *remote.Fetcher
 	Limits  bound.Limits
+	// Cluster is what charts are told about the cluster.
+	Cluster Capabilities
+	// AwaitCluster makes Template stop before it runs helm, and say what the chart would ask the cluster.
+	AwaitCluster bool
 }
 
 // Release is a chart and how to render it.
@@ -61,13 +65,13 @@ type Release struct {
 	APIVersions         []string
 	// Live says that the reconciler lets the chart look into the cluster.
 	Live bool
-	// Traced points each field into the chart's own files. Otherwise it has no position until [Attribute].
-	Traced bool
+	// DefinedByTemplates makes the place of a local chart's object its template, rather than its unit.
+	DefinedByTemplates bool
 }
 
 // Values are given as Data, or as a File in the chart.
 type Values struct {
-	Data map[string]any
+	Layer
 	File string
 }
 
@@ -75,11 +79,8 @@ type Values struct {
 type Setting struct {
 	Flag        SetFlag
 	Name, Value string
-}
-
-// Layer gives the setting as values that were written at one place.
-func (s Setting) Layer(at rendered.Locator) Layer {
-	return Layer{nested.With(nil, s.Value, strings.Split(s.Name, ".")...), func(...string) rendered.Position { return at() }}
+	// At is where it is written.
+	At rendered.Locator `json:"-"`
 }
 
 // SetFlag says how helm reads a setting's value.
@@ -93,6 +94,7 @@ const (
 )
 
 // Template renders a release. A chart or dependency that may not be fetched is a gap.
+// Its objects are to be located with [Release.Locator].
 func (r Runner) Template(ctx context.Context, fsys tree.FS, release Release) (rendered.Product, error) {
 	l := loader{Runner: r, fsys: fsys}
 	c, err := l.load(ctx, release)
@@ -103,7 +105,11 @@ func (r Runner) Template(ctx context.Context, fsys tree.FS, release Release) (re
 	if c == nil || err != nil {
 		return product, err
 	}
-	output, err := r.run(ctx, c, release)
+	if r.AwaitCluster {
+		return rendered.Product{AwaitsCluster: true, ProbedGroups: c.probedGroups(release)}, nil
+	}
+	release = release.withCapabilities(r.Cluster)
+	printed, err := r.objects(ctx, c, release)
 	if exit := new(exec.ExitError); l.incomplete && errors.As(err, &exit) && ctx.Err() == nil {
 		// Its templates may call those of the dependency.
 		gap := l.gaps[0]
@@ -111,8 +117,9 @@ func (r Runner) Template(ctx context.Context, fsys tree.FS, release Release) (re
 		product.Gaps = append(product.Gaps, gap)
 		return product, nil
 	}
-	if err == nil {
-		product.Drafts, err = c.objects(output, release)
+	t := newTracer(r, c, release)
+	for _, o := range printed {
+		product.Drafts = append(product.Drafts, rendered.Draft{Value: o.value, Locate: t.locator(o.template, o.value)})
 	}
 	return product, err
 }

@@ -14,7 +14,7 @@ import (
 
 // Inflate renders an entry of helmCharts for the kustomization in dir. A chart
 // that is in the home folder is taken from there, as kustomize takes it.
-func (r Runner) Inflate(ctx context.Context, fsys tree.FS, dir string, chart types.HelmChart, home string) (rendered.Product, error) {
+func (r Runner) Inflate(ctx context.Context, fsys tree.FS, dir string, chart types.HelmChart, home string, entry rendered.Locator) (rendered.Product, error) {
 	if chart.SkipHooks || chart.NameTemplate != "" || chart.Devel {
 		return rendered.Product{Gaps: []rendered.Gap{{
 			What: "the chart " + chart.Name + ": skipHooks, nameTemplate and devel are not supported", Hint: "leave that option out",
@@ -37,9 +37,9 @@ func (r Runner) Inflate(ctx context.Context, fsys tree.FS, dir string, chart typ
 			if err != nil {
 				return rendered.Product{}, err
 			}
-			values = Values{Data: layer.Data}
+			values = Values{Layer: layer}
 		}
-		switch inline := (Values{Data: chart.ValuesInline}); {
+		switch inline := (Values{Layer: Layer{chart.ValuesInline, entry.Under("valuesInline")}}); {
 		case i > 0 || inline.Data == nil:
 			release.Values = append(release.Values, values)
 		case chart.ValuesMerge == "merge":
@@ -51,5 +51,10 @@ func (r Runner) Inflate(ctx context.Context, fsys tree.FS, dir string, chart typ
 		}
 	}
 	release.IgnoreMissingFiles = true // A chart need not have a values.yaml.
-	return r.Template(ctx, fsys, release)
+	product, err := r.Template(ctx, fsys, release)
+	locator := release.Locator(entry.Under("name"), entry.Under("name"))
+	for i, draft := range product.Drafts {
+		product.Drafts[i].Locate = func(_ rendered.Locator, field []string) rendered.Position { return draft.Locate(locator, field) }
+	}
+	return product, err
 }

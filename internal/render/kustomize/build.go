@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"path"
 	"strconv"
-	"strings"
 
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -31,7 +30,7 @@ import (
 type Builder struct {
 	Fetcher *remote.Fetcher
 	// Inflate renders an entry of helmCharts for the kustomization in dir.
-	Inflate func(ctx context.Context, fsys tree.FS, dir string, chart types.HelmChart, home string) (rendered.Product, error)
+	Inflate func(ctx context.Context, fsys tree.FS, dir string, chart types.HelmChart, home string, entry rendered.Locator) (rendered.Product, error)
 }
 
 // FileIn gives the kustomization file of a folder, or "".
@@ -53,12 +52,16 @@ func (b Builder) Build(ctx context.Context, fsys tree.FS, dir string, edit Edit)
 	p := newPlan(b, fsys, edit)
 	p.root = p.visit(ctx, dir, true)
 	product := rendered.Product{Gaps: p.narrowedGaps(), Follows: p.follows}
+	if p.awaitsCluster {
+		return rendered.Product{AwaitsCluster: true, ProbedGroups: p.probedGroups}, nil
+	}
 	if p.err != nil {
 		return product, p.err
 	}
-	objects, err := p.objects(ctx)
+	objects, err := p.buildWhatIsThere(ctx, p.root)
+	product.Placeholders = p.placeholders
 	if err != nil {
-		if len(p.gaps) > 0 && missesTarget(err) {
+		if failed := p.failedIn(err, p.root); missesTarget(err) && (p.holdsGap(failed) || len(p.gaps) > 0 && failed.k.Kind == types.ComponentKind) {
 			product.Gaps = append(product.Gaps, rendered.Gap{
 				Position: p.at(p.root),
 				What:     "the kustomization in " + fsys.Origin(dir) + ": it changes objects of a part that was not fetched",
@@ -76,12 +79,6 @@ func (b Builder) Build(ctx context.Context, fsys tree.FS, dir string, edit Edit)
 		}})
 	}
 	return product, nil
-}
-
-func missesTarget(err error) bool {
-	text := err.Error()
-	return strings.Contains(text, "no matches for") || strings.Contains(text, "no resource matches") ||
-		strings.Contains(text, "nothing selected by") || strings.Contains(text, "does not exist; cannot merge or replace")
 }
 
 // Transform lays an edit on objects that were built by other means.
@@ -113,8 +110,8 @@ func (b Builder) Transform(ctx context.Context, drafts []rendered.Draft, edit Ed
 	return product.Drafts, err
 }
 
-func (p *plan) objects(ctx context.Context) ([]map[string]any, error) {
-	built, err := p.run(ctx, p.root.dir)
+func (p *plan) objects(ctx context.Context, dir string) ([]map[string]any, error) {
+	built, err := p.run(ctx, dir)
 	if err != nil {
 		return nil, err
 	}

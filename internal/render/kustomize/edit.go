@@ -45,6 +45,9 @@ type Patch struct {
 	Options *types.PatchArgs `json:"options,omitempty"`
 }
 
+// Inert is a patch that matches nothing. It holds the place of another, so that those after it keep their positions.
+var Inert = Patch{Patch: `[{"op": "remove", "path": "/kind"}]`, Target: &types.Selector{LabelSelector: "a,!a"}}
+
 func (e Edit) apply(k *types.Kustomization, fsys tree.FS, dir string) {
 	k.Namespace = cmp.Or(e.Namespace, k.Namespace)
 	k.NamePrefix = cmp.Or(e.NamePrefix, k.NamePrefix)

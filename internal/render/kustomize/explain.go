@@ -37,15 +37,20 @@ func (p *plan) explain(err error) error {
 			secrets.AddObject(nested.Map(doc.Value))
 		}
 	}
-	at, text := p.at(p.root), err.Error()
-	deepest := -1
-	for dir, n := range p.nodes {
-		if i := strings.LastIndex(text, " '"+mountPoint+"/"+dir+"': "); i > deepest {
-			at, deepest = p.at(n), i
-		}
-	}
+	at, text := p.at(p.failedIn(err, p.root)), err.Error()
 	text = retried.ReplaceAllString(wrapping.ReplaceAllString(text, ""), "$2")
 	text = configuration.ReplaceAllString(text, "")
 	text = quoted.ReplaceAllString(strings.ReplaceAll(text, mountPoint+"/", ""), "…")
 	return diag.At(at, errors.New("kustomize: "+secrets.Scrub(text)))
+}
+
+// failedIn gives the innermost kustomization that the error of a build of root names.
+func (p *plan) failedIn(err error, root *node) *node {
+	failed, deepest := root, -1
+	for dir, n := range p.nodes {
+		if i := strings.LastIndex(err.Error(), " '"+mountPoint+"/"+dir+"': "); i > deepest {
+			failed, deepest = n, i
+		}
+	}
+	return failed
 }

@@ -81,5 +81,5 @@ func (n *node) allComponents() (found []*node) {
 
 // copiesBetweenObjects reports whether a kustomization can carry a value from one object into another.
 func (n *node) copiesBetweenObjects() bool {
-	return len(n.k.Replacements)+len(n.k.Vars)+len(n.k.Transformers)+len(n.k.Generators) > 0
+	return n.hasPlugin || len(n.k.Replacements)+len(n.k.Vars)+len(n.k.Transformers)+len(n.k.Generators) > 0
 }

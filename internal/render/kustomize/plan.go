@@ -42,6 +42,11 @@ type plan struct {
 	secrets      redact.Values
 	gaps         []rendered.Gap
 	follows      []rendered.Followed
+	placeholders []string
+	// inflated holds the objects of each chart, by the name of the file that kustomize reads them from.
+	inflated      map[string][]rendered.Draft
+	awaitsCluster bool
+	probedGroups  []string
 	// askers holds the kustomization that each gap arose in, by the gap's index.
 	askers map[int]*node
 	err    error
@@ -58,10 +63,12 @@ type node struct {
 	// loaded holds each path that one of its fields names, resources included.
 	loaded []string
 	weight int
+	// hasPlugin says that a plugin was left out of k.
+	hasPlugin bool
 }
 
 func newPlan(b Builder, fsys tree.FS, edit Edit) *plan {
-	return &plan{Builder: b, stage: &stage{FS: fsys, vetted: map[string][]byte{}}, edit: edit, nodes: map[string]*node{}, askers: map[int]*node{}}
+	return &plan{Builder: b, stage: &stage{FS: fsys, vetted: map[string][]byte{}}, edit: edit, nodes: map[string]*node{}, askers: map[int]*node{}, inflated: map[string][]rendered.Draft{}}
 }
 
 func (p *plan) fail(at rendered.Position, err error) {

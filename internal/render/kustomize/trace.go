@@ -16,6 +16,7 @@ import (
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/render/tree"
 	"github.com/remit/remit/internal/yamldoc"
 )
 
@@ -55,8 +56,8 @@ func (t *tracer) docs(file string) []*yamldoc.Document {
 	return t.parsed[file]
 }
 
-func (t *tracer) in(file string, doc *yamldoc.Document) rendered.Locator {
-	return func(path ...string) rendered.Position { return t.stage.place(rendered.In(file, doc)(path...)) }
+func (p *plan) in(file string, doc *yamldoc.Document) rendered.Locator {
+	return func(path ...string) rendered.Position { return p.stage.place(rendered.In(file, doc)(path...)) }
 }
 
 // query is one question to the tracer.
@@ -184,8 +185,14 @@ func (t *tracer) definition(origin string, q *query) (best step, ok bool) {
 			best, score, q.name = step{value: value, locate: locate}, s, ref.Name
 		}
 	}
-	for _, doc := range t.docs(origin) {
-		consider(doc.Value, t.in(origin, doc))
+	if drafts, isChart := t.inflated[origin]; isChart {
+		for _, draft := range drafts {
+			consider(draft.Value, t.inChart(draft, q))
+		}
+	} else {
+		for _, doc := range t.docs(origin) {
+			consider(doc.Value, t.in(origin, doc))
+		}
 	}
 	if score < 0 && origin != "" {
 		return step{locate: func(...string) rendered.Position { return t.stage.place(rendered.Position{File: origin}) }}, true
@@ -213,18 +220,35 @@ func (t *tracer) generated(n *node, q *query) (step, bool) {
 		return step{}, false
 	}
 	field := map[any]string{"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}[nested.Text(q.object, "kind")]
-	at := []string{"generators"}
+	at, file := []string{"generators"}, ""
 	for i, generator := range nested.List(docs[0].Value, field) {
 		name := nested.Text(generator, "name")
 		if !strings.Contains(nested.Text(q.object, "metadata", "name"), name) || len(name) < len(q.name) {
 			continue
 		}
-		q.name, at = name, []string{field, strconv.Itoa(i)}
+		q.name, at, file = name, []string{field, strconv.Itoa(i)}, fileOfKey(generator, q.path)
 		for j, literal := range nested.List(generator, "literals") {
 			if len(q.path) == 2 && strings.HasPrefix(nested.Text(literal), q.path[1]+"=") {
 				at = []string{field, strconv.Itoa(i), "literals", strconv.Itoa(j)}
 			}
 		}
 	}
+	if name, kind, _ := tree.Resolve(t.stage, path.Join(n.dir, file)); kind == tree.File {
+		return claim(q, func(...string) rendered.Position { return t.stage.place(rendered.WholeFile(name)) }), true
+	}
 	return claim(q, t.in(n.file, docs[0]).Under(at...)), true
+}
+
+// fileOfKey gives the file from which a generator fills a field such as data.values.yaml, or "".
+func fileOfKey(generator any, field []string) string {
+	for _, entry := range nested.List(generator, "files") {
+		key, name, named := strings.Cut(nested.Text(entry), "=")
+		if !named {
+			key, name = path.Base(key), key
+		}
+		if len(field) == 2 && field[1] == key {
+			return name
+		}
+	}
+	return ""
 }

@@ -3,7 +3,6 @@ package kustomize
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -261,6 +260,15 @@ func (p *plan) plugin(ctx context.Context, n *node, entry *string) bool {
 	if err == nil && p.err == nil {
 		err = p.pluginConfig(n, data)
 	}
+	if plugin, isPlugin := errors.AsType[pluginError](err); isPlugin {
+		// A plugin can read any file beside it, and a transformer every object of the kustomization.
+		n.hasPlugin = true
+		p.gaps = append(p.gaps, rendered.Gap{
+			Position: p.atEntry(n, written), What: "the effect of the kustomize plugin " + plugin.kind + ": plugins are never run",
+			Hint: "use a built-in generator or transformer, or commit the plugin's output", Digest: string(data), Folders: []string{p.stage.Origin(n.dir)},
+		})
+		return false
+	}
 	if err != nil {
 		p.fail(p.atEntry(n, written), err)
 	}
@@ -275,6 +283,11 @@ func (p *plan) buildConfig(ctx context.Context, dir string) ([]byte, error) {
 	return built.AsYaml()
 }
 
+// pluginError says that a configuration is for a plugin that is not built in.
+type pluginError struct{ kind string }
+
+func (e pluginError) Error() string { return e.kind + " is a kustomize plugin" }
+
 // The fields from which built-in plugins load. They match names in any case.
 var loadingFields = []string{"path", "paths", "files", "envs", "env", "targetFilePath"}
 
@@ -282,8 +295,7 @@ func (p *plan) pluginConfig(n *node, data []byte) error {
 	configs, err := factory().SliceFromBytes(data)
 	for _, config := range configs {
 		if config.GetApiVersion() != "builtin" {
-			return diag.WithHint(fmt.Errorf("%s is a kustomize plugin, and plugins are never run", config.GetKind()),
-				"use a built-in generator or transformer, or commit the plugin's output")
+			return pluginError{config.GetKind()}
 		}
 		fields, mapErr := config.Map()
 		err = errors.Join(err, mapErr)
@@ -303,32 +315,4 @@ func (p *plan) pluginConfig(n *node, data []byte) error {
 		})
 	}
 	return err
-}
-
-// inflate turns each entry of helmCharts into a resource.
-func (p *plan) inflate(ctx context.Context, n *node) {
-	home := types.HelmDefaultHome
-	if n.k.HelmGlobals != nil && n.k.HelmGlobals.ChartHome != "" {
-		home = n.k.HelmGlobals.ChartHome
-	}
-	for _, chart := range n.k.HelmCharts {
-		at := p.atEntry(n, chart.Name)
-		product, err := p.Inflate(ctx, p.stage, n.dir, chart, home)
-		if err != nil {
-			p.fail(at, err)
-		}
-		for _, gap := range product.Gaps {
-			entry, _ := json.Marshal(chart) // It was read as JSON.
-			gap.Position, gap.Digest = at, gap.Digest+string(entry)
-			p.gaps = append(p.gaps, gap)
-		}
-		var stream []byte
-		for _, draft := range product.Drafts {
-			data, _ := json.Marshal(draft.Value) // It was read as JSON.
-			stream = fmt.Appendf(stream, "---\n%s\n", data)
-		}
-		name := p.stage.mountFile(stream, at)
-		n.resources, n.k.Resources = append(n.resources, name), append(n.k.Resources, relative(n.dir, name))
-	}
-	n.k.HelmCharts, n.k.HelmGlobals = nil, nil
 }

@@ -1,6 +1,9 @@
 package rendered
 
 import (
+	"bytes"
+	"slices"
+
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/manifests"
 	"github.com/remit/remit/internal/yamldoc"
@@ -17,14 +20,38 @@ func In(file string, doc *yamldoc.Document) Locator {
 // InText gives the locator of a document that is itself the text of the field at p.
 func InText(p Position, doc *yamldoc.Document) Locator {
 	return func(path ...string) Position {
-		line, _ := doc.Position(path...)
-		inner := p
-		if p.Block {
-			inner.Line, inner.Column = p.Line+line, 0
+		line, column := doc.Position(path...)
+		inner := LineInText(p, line)
+		if p.Block && p.Line == 0 {
+			inner.Column = column
 		}
 		inner.Block = p.Block && doc.IsBlock(path...)
 		return inner
 	}
+}
+
+// LineInText gives the position of a line of the text that is the value at p.
+func LineInText(p Position, line int) Position {
+	if p.Block {
+		p.Line, p.Column, p.Block = p.Line+line, 0, false
+	}
+	return p
+}
+
+// WholeFile is the position of a value whose text is a whole file.
+func WholeFile(name string) Position { return Position{File: name, Block: true} }
+
+// LineInTemplate follows a field's keys down a template, which is not YAML until it is rendered.
+func LineInTemplate(template []byte, field []string) int {
+	lines, at := bytes.Split(template, []byte("\n")), 0
+	for _, key := range field {
+		if i := slices.IndexFunc(lines[at:], func(line []byte) bool {
+			return bytes.HasPrefix(bytes.TrimLeft(line, " -"), []byte(key+":"))
+		}); i >= 0 {
+			at += i
+		}
+	}
+	return at + 1
 }
 
 // FileFailure places an error in a file, at its line if it is a YAML error.

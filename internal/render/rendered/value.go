@@ -23,6 +23,11 @@ type Product struct {
 	Gaps   []Gap
 	// Follows lists the branches that remote bases were taken from.
 	Follows []Followed
+	// Placeholders are texts that stand in for unknown values in the drafts.
+	Placeholders []string
+	// AwaitsCluster says that the build stopped at a chart, which may look for the APIs of ProbedGroups.
+	AwaitsCluster bool
+	ProbedGroups  []string
 }
 
 // Decode fills a struct from a value. Names match by exact case, as they do for the API server.

@@ -46,6 +46,11 @@ type Env struct {
 	Memo      *Memo
 	Kustomize kustomize.Builder
 	Helm      helm.Runner
+	// Clusters are those that the policy names, and Home is the one that holds the unit.
+	Clusters []bundles.Cluster
+	Home     string
+	// Capabilities says what a cluster tells a chart that may look for the APIs of some groups.
+	Capabilities func(cluster string, groups []string) helm.Capabilities
 	// Own reports whether a git URL means this repository. The path is what the unit wants from it.
 	Own func(url, path string) bool
 	// Tracks reports whether a git ref means the tree being rendered.
@@ -111,10 +116,10 @@ func (s *Scope) Build(ctx context.Context, key any, build func(fsys tree.FS) (re
 func (s *Scope) BuildAt(ctx context.Context, unit rendered.Locator, key any, build func(fsys tree.FS) (rendered.Product, error)) ([]*rendered.Object, error) {
 	digest := Digest([]any{s.Top, key})
 	s.Given = append(s.Given, digest)
-	done := s.Memo.build(ctx, s.Tree, digest, func(fsys tree.FS) (rendered.Product, error) {
+	done := s.buildForCluster(ctx, digest, func(fsys tree.FS) (rendered.Product, error) {
 		return build(tree.Sub(fsys, s.Top))
 	})
-	s.recorders = append(s.recorders, done.recorder)
+	s.recorders, s.Placeholders = append(s.recorders, done.recorder), append(s.Placeholders, done.Placeholders...)
 	if s.builds++; done.reused {
 		s.reused++
 	}
@@ -135,11 +140,7 @@ func (s *Scope) BuildAt(ctx context.Context, unit rendered.Locator, key any, bui
 
 // Find gives the object with that key, or else why there is none to go by. See [Lookup] for required.
 func (s *Scope) Find(key Key, required bool) (found *rendered.Object, why string) {
-	s.Reads = append(s.Reads, key)
-	definitions := s.lookup(key, required)
-	for _, o := range definitions {
-		s.Given = append(s.Given, Content(o))
-	}
+	definitions := s.definitions(key, required)
 	switch len(definitions) {
 	case 0:
 		return nil, key.String() + " " + Absent
@@ -147,6 +148,18 @@ func (s *Scope) Find(key Key, required bool) (found *rendered.Object, why string
 		return definitions[0], ""
 	}
 	return nil, key.String() + " is defined more than once, in different ways"
+}
+
+// FindAll gives every definition that is provided under a key.
+func (s *Scope) FindAll(key Key) []*rendered.Object { return slices.Clone(s.definitions(key, true)) }
+
+func (s *Scope) definitions(key Key, required bool) []*rendered.Object {
+	s.Reads = append(s.Reads, key)
+	definitions := s.lookup(key, required)
+	for _, o := range definitions {
+		s.Given = append(s.Given, Content(o))
+	}
+	return definitions
 }
 
 // Absent ends the reason that [Scope.Find] gives for an object that nothing defines.

@@ -61,6 +61,7 @@ violation contains {"msg": sprintf("%s went from %s to %s", [key, change.before.
 	count(input.pr.teams.security) == 0
 }
 -- remit.yaml --
+workloads: [{kind: example.com/Fleet, template: spec.member}]
 exemptions:
   - {rule: no-allowance, objects: [{kind: StatefulSet, name: excused}], reason: It must., expires: 2999-01-01}
 `
@@ -72,6 +73,15 @@ func object(kind, name, rest string) string {
 
 func workload(name string, replicas int, image, podSpec string) string {
 	return object("StatefulSet", name, fmt.Sprintf("spec: {replicas: %d, template: {spec: {containers: [{name: app, image: %s}], %s}}}", replicas, image, podSpec))
+}
+
+func custom(apiVersion, kind, template string, replicas int, image, podSpec string) string {
+	return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {name: api, namespace: shop}, spec: {replicas: %d, %s: {spec: {containers: [{name: app, image: %s}], %s}}}}\n",
+		apiVersion, kind, replicas, template, image, podSpec)
+}
+
+func fleet(replicas int, image, podSpec string) string {
+	return custom("example.com/v1", "Fleet", "member", replicas, image, podSpec)
 }
 
 func service(ports string) string { return object("Service", "api", "spec: {ports: ["+ports+"]}") }
@@ -115,11 +125,15 @@ func TestAllDriversAgree(t *testing.T) {
 			broken: "no-allowance", refused: "no-allowance",
 			except: map[string]string{"attribution": ""}, // The commit before would be refused too, so this one is not the cause.
 		},
+		{name: "a Rollout", after: custom("argoproj.io/v1alpha1", "Rollout", "template", 1, "a", onHost), broken: "host", refused: "host"},
+		{name: "a kind that the policy names", after: fleet(1, "a", onHost), broken: "host", refused: "host"},
+		{name: "the same with an old violation, scaled", before: fleet(1, "a", onHost), after: fleet(2, "a", onHost), broken: "host"},
+		{name: "the same in a new template", before: fleet(1, "a", onHost), after: fleet(1, "b", onHost), broken: "host", refused: "host"},
 		{name: "an exempted workload and its Pod", after: workload("excused", 1, "a", "hostPID: true")},
 		{name: "list items that moved", before: service("{name: a, port: 80}"), after: service("{name: b, port: 800}, {name: a, port: 80}"), broken: "ports"},
 		{name: "another offending value", before: service("{name: a, port: 80}"), after: service("{name: a, port: 22}"), broken: "ports", refused: "ports"},
 		{
-			name: "a rule that only admission applies to a Pod", after: object("Pod", "p", "spec: {hostIPC: true}"), broken: "pods-only", refused: "pods-only",
+			name: "a rule that only admission applies to a Pod", after: object("Pod", "p", "spec: {hostIPC: true, containers: [{name: app}]}"), broken: "pods-only", refused: "pods-only",
 			except: map[string]string{"audit": ""}, // The rule names other kinds for the audit.
 		},
 		{

@@ -1,0 +1,58 @@
+package kustomizer
+
+import (
+	"bytes"
+	"io"
+	"log"
+	"os"
+	"path"
+	"slices"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+)
+
+// quiet keeps kustomize from printing its warnings about deprecated fields. They name
+// no file, and the reconcilers build such kustomizations all the same.
+//
+// Kustomize has no setting for this: it writes to os.Stderr and to the standard logger. So both are
+// diverted from the moment that it reads such a kustomization until restore is called. Whatever
+// else prints in that time must have taken os.Stderr before.
+type quiet struct {
+	filesys.FileSystem
+	// stderr and logged are what was diverted. They are nil until then.
+	stderr *os.File
+	logged io.Writer
+}
+
+func (q *quiet) ReadFile(name string) ([]byte, error) {
+	data, err := q.FileSystem.ReadFile(name)
+	if q.logged != nil || !slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name)) {
+		return data, err
+	}
+	var k types.Kustomization
+	if k.Unmarshal(data) == nil && len(*k.CheckDeprecatedFields()) > 0 {
+		q.stderr, q.logged = os.Stderr, log.Writer()
+		os.Stderr = nil // A write to a nil file fails quietly.
+		log.SetOutput(withoutWarnings{q.logged})
+	}
+	return data, err
+}
+
+func (q *quiet) restore() {
+	if q.logged != nil {
+		os.Stderr = q.stderr
+		log.SetOutput(q.logged)
+	}
+}
+
+// withoutWarnings passes on every line of a log but kustomize's.
+type withoutWarnings struct{ io.Writer }
+
+func (w withoutWarnings) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte("well-defined vars that were never replaced")) {
+		return len(line), nil
+	}
+	return w.Writer.Write(line)
+}

@@ -1,0 +1,32 @@
+package unit
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/remit/remit/internal/render/helm"
+	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/render/tree"
+)
+
+// buildForCluster runs a build through the memo. A build that comes to a chart stops there and
+// names the API groups that the chart may look for. It then runs again with what the cluster serves
+// of those, so that a chart is not rendered anew for every CRD that it has no interest in.
+func (s *Scope) buildForCluster(ctx context.Context, key string, build func(tree.FS) (rendered.Product, error)) outcome {
+	s.tellCharts(nil)
+	done := s.Memo.build(ctx, s.Tree, key, build)
+	if !done.AwaitsCluster {
+		return done
+	}
+	capabilities := s.Capabilities(cmp.Or(s.Cluster, s.Home), done.ProbedGroups)
+	s.tellCharts(&capabilities)
+	return s.Memo.build(ctx, s.Tree, Digest([]any{key, capabilities}), build)
+}
+
+func (s *Scope) tellCharts(cluster *helm.Capabilities) {
+	s.Helm.AwaitCluster = cluster == nil
+	if cluster != nil {
+		s.Helm.Cluster = *cluster
+	}
+	s.Kustomize.Inflate = s.Helm.Inflate
+}
