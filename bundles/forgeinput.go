@@ -73,6 +73,8 @@ type ObjectChange struct {
 	Line    int    `json:"line"`
 	// OwnerGroups are those of the file that defined the object before the change.
 	OwnerGroups []OwnerGroup `json:"owner_groups,omitempty"`
+	// Roles holds, for a RoleBinding or ClusterRoleBinding, the rendered definitions of the role that After refers to.
+	Roles []Object `json:"roles,omitempty"`
 	// Unresolved lists the paths in After that were changed to a value which is not in the repository.
 	Unresolved [][]string `json:"unresolved,omitempty"`
 	// Removal says what becomes of an object whose After is nil. It is also set for one that is

@@ -22,7 +22,7 @@ var helpGroups = []struct {
 	title    string
 	commands []string
 }{
-	{"Write policy:", []string{"init", "lint", "test", "rules", "impact", "schema"}},
+	{"Write policy:", []string{"init", "add", "lint", "test", "rules", "impact", "schema"}},
 	{"Release it:", []string{"keygen", "build", "verify", "publish", "promote", "rollback", "releases", "mirror"}},
 	{"Check a change:", []string{"check", "pr", "render"}},
 	{"Run the service:", []string{"serve", "agent", "token", "fleet", "denials", "routing", "history", "backup"}},

@@ -23,6 +23,7 @@ func Deletes(removal bundles.Removal) bool {
 // AddSurroundings tells forge rules what lies around the changed objects of one cluster, given all of its objects.
 func AddSurroundings(in *bundles.ForgeInput, cluster string, all []Transition) {
 	describeNamespaces(in, cluster, all)
+	addBoundRoles(in, cluster, all)
 }
 
 // describeNamespaces says what the cluster has, after the change, in each namespace that the change touches.

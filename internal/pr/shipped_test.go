@@ -64,6 +64,7 @@ func TestANewNamespaceNeedsAMemoryQuota(t *testing.T) {
 		{"none", empty, files{"n.yaml": shop}, "no quota"},
 		{"one", empty, files{"n.yaml": shop + quota("8Gi")}, ""},
 		{"one that was there", files{"q.yaml": quota("8Gi")}, files{"n.yaml": shop}, ""},
+		{"one that is defined again", files{"n.yaml": shop + quota("8Gi")}, files{"q.yaml": scoped}, "fewer pods"},
 		{"a scoped one", empty, files{"n.yaml": shop + scoped}, "scope"},
 		{"one in another namespace", empty, files{"n.yaml": namespaceNamed("bank") + quota("8Gi")}, "no quota"},
 		{"a rename", files{"n.yaml": shop + quota("8Gi")}, files{"n.yaml": namespaceNamed("store")}, "no quota"},
@@ -87,6 +88,7 @@ func TestIsolationIsKept(t *testing.T) {
 	runWhoCases(t, "permissive-network-policy", "networking", "nora", []whoCase{
 		{"narrowed", files{"p.yaml": deny}, files{"p.yaml": policy("deny", "{podSelector: {matchLabels: {app: none}}}")}, "ingress"},
 		{"replaced by a narrower one", files{"p.yaml": deny}, files{"p.yaml": web}, "ingress"},
+		{"defined again", files{"p.yaml": deny}, files{"q.yaml": policy("deny", "{podSelector: {matchLabels: {app: none}}}")}, "ingress"},
 		{"a lost direction", files{"p.yaml": policy("deny", "{podSelector: {}, policyTypes: [Ingress, Egress]}")}, files{"p.yaml": deny}, "egress"},
 		{"renamed", files{"p.yaml": deny}, files{"p.yaml": policy("closed", "{podSelector: {}}")}, ""},
 		{"deleted with its Pods", files{"p.yaml": api, "w.yaml": web + pods}, files{"w.yaml": ""}, ""},

@@ -28,7 +28,10 @@ func TestEveryPolicyFileIsEmbedded(t *testing.T) {
 	onDisk := slices.DeleteFunc(list(os.DirFS("../../rego")), func(name string) bool {
 		return path.Ext(name) == ".go"
 	})
-	if diff := cmp.Diff(onDisk, list(rego.Policy)); diff != "" {
+	embedded := slices.Concat(list(rego.Policy), list(rego.Packs))
+	slices.Sort(onDisk)
+	slices.Sort(embedded)
+	if diff := cmp.Diff(onDisk, embedded); diff != "" {
 		t.Errorf("rego/embed.go (-on disk +embedded):\n%s", diff)
 	}
 }

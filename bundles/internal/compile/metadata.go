@@ -34,10 +34,12 @@ type custom struct {
 	Audit struct {
 		Grace string `json:"grace"`
 	} `json:"audit"`
+	// ManifestsOnly keeps a rule about how a manifest is written out of admission and audit.
+	ManifestsOnly bool `json:"manifestsOnly"`
 }
 
 var (
-	customKeys        = []string{"id", "kinds", "fix", "parameters", "records", "admission", "audit"}
+	customKeys        = []string{"id", "kinds", "fix", "parameters", "records", "admission", "audit", "manifestsOnly"}
 	ruleID            = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 	allOperations     = []string{"CREATE", "UPDATE", "DELETE", "CONNECT"}
 	defaultOperations = allOperations[:2]
@@ -164,6 +166,10 @@ func (r *rule) setStages(c *custom) []config.Fault {
 		r.Check.Operations = defaultOperations
 	}
 	r.Audit = r.Check
+	if c.ManifestsOnly {
+		nothing := spec.Stage{Kinds: []spec.Kind{}, Operations: operations}
+		r.Admission, r.Audit = nothing, nothing
+	}
 	r.AllowExisting = c.Admission.AllowExisting == nil || *c.Admission.AllowExisting
 	r.WarnInOlderNamespaces = c.Admission.OlderNamespaces == spec.Warn
 	if older := cmp.Or(c.Admission.OlderNamespaces, spec.Deny); older != spec.Warn && older != spec.Deny {

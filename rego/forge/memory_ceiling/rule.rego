@@ -114,10 +114,11 @@ _had_as_much(change, figure) if {
 }
 
 _removed(change) := {{"path": old.path, "what": _describe_removal(old)} |
-	not changes.namespace_goes(change)
-	some old in _figures(change.before)
+	some replacement in changes.replacements(change)
+	not changes.namespace_goes(replacement)
+	some old in _figures(replacement.before)
 	old.is_limit
-	not _still_limited(change, old)
+	not _still_limited(replacement, old)
 }
 
 _describe_removal(old) := sprintf("the limit of %v on %s is removed or applies to fewer pods", [old.value, old.name])

@@ -17,11 +17,18 @@
 #         type: array
 #         items: {type: string, minLength: 1}
 #         default: ["*"]
+#       bots:
+#         description: The logins of bots that need no approval for a change of image tags alone.
+#         type: array
+#         items: {type: string, minLength: 1}
+#         default: []
 package remit.forge.owner_approval
 
 import data.remit.lib.authority
+import data.remit.lib.automation
 
 violation contains {"msg": msg, "file": file.path, "approvers": group.owners} if {
+	not _image_update
 	some file in input.changes
 	some group in _groups(file)
 	count(group.owners) > 0
@@ -30,6 +37,7 @@ violation contains {"msg": msg, "file": file.path, "approvers": group.owners} if
 }
 
 violation contains {"msg": msg, "object": i, "approvers": group.owners} if {
+	not _image_update
 	some i, change in input.objects
 	some group in change.owner_groups
 	not [group.owners, group.required] in _asked_for_files
@@ -42,6 +50,8 @@ violation contains {"msg": msg, "object": i, "approvers": group.owners} if {
 		concat(", ", group.owners),
 	])
 }
+
+_image_update if automation.image_update_by(input.parameters.bots)
 
 # Owners who must approve a changed file are not asked again for each object.
 _asked_for_files contains [group.owners, group.required] if {

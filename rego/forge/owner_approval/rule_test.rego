@@ -60,3 +60,15 @@ test_an_object_needs_the_owners_of_the_file_that_defines_it if {
 test_owners_are_asked_once if count(_object_messages({"changes": [_owned]})) == 1
 
 test_the_kinds_are_a_parameter if _object_messages({"parameters": {"objectKinds": ["*Policy"]}}) == set()
+
+_pod(image) := {"kind": "Pod", "spec": {"containers": [{"image": image}]}}
+
+test_a_listed_bot_changes_image_tags_freely if {
+	update := {
+		"changes": [object.union(_owned, {"coverage": "judged"})],
+		"objects": [{"before": _pod("api:1"), "after": _pod("api:2")}],
+		"pr": {"author": "updater", "pushers": ["updater"]},
+	}
+	count(_object_messages(update)) == 1
+	_object_messages(object.union(update, {"parameters": {"bots": ["updater"]}})) == set()
+}

@@ -46,7 +46,9 @@ violation contains {"msg": msg, "fix": fix, "object": i, "path": problem.path, "
 _problems(change) := found if {
 	found := _widened(change) | _unresolved(change)
 	found != set()
-} else := found if {
+} else := {problem | some replacement in changes.replacements(change); some problem in _lost_isolation(replacement)}
+
+_lost_isolation(change) := found if {
 	found := _unguarded(change)
 	found != set()
 } else := _uncovered(change)
@@ -136,7 +138,7 @@ _pods(change, isolation) := {labels |
 }
 
 _remaining(change) := {isolation |
-	some policy in (changes.policies(change.cluster, _namespace(change)) | {change.after})
+	some policy in (changes.remaining(change) | {change.after})
 	some isolation in _isolations(change, policy)
 }
 

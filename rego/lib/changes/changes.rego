@@ -37,8 +37,24 @@ namespace_goes(change) if input.namespaces[change.cluster][_namespace(change.bef
 #   For a NetworkPolicy, ResourceQuota or LimitRange: all of its kind that the
 #   namespace which held it has afterwards, changed or not.
 successors(change) := {policy |
-	some policy in policies(change.cluster, _namespace(change.before))
+	some policy in remaining(change)
 	policy.kind == change.before.kind
+}
+
+# METADATA
+# description: The policies that are sure to hold afterwards in the namespace which held the object.
+remaining(change) := policies(change.cluster, _namespace(change.before)) - {change.before | change.overrides}
+
+# METADATA
+# description: |
+#   The ways in which a change replaces a policy, as a set of changes. A new object replaces
+#   each other definition of its name, since a reconciler may apply either one last.
+replacements(change) := {change} if {
+	change.before != null
+} else := {object.union(object.remove(change, ["before"]), {"before": policy, "overrides": true}) |
+	some policy in policies(change.cluster, _namespace(change.after))
+	[policy.kind, policy.metadata.name] == [change.after.kind, change.after.metadata.name]
+	policy != change.after
 }
 
 # METADATA

@@ -1,0 +1,42 @@
+name: a claim and a map are deleted
+before:
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: data, namespace: shop} # want "it is deleted, .* its owner, platform"
+  - apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: data, namespace: shop}
+---
+name: the team of the namespace is its owner
+parameters: {owners: {shop: [shop, shop-*]}}
+pr: {approvals: [pete], teams: {platform: [pete]}}
+before:
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: data, namespace: shop} # want "its owner, shop"
+---
+name: that team approves
+parameters: {owners: {shop: [shop, shop-*]}}
+pr: {approvals: [sue], teams: {shop: [sue]}}
+before:
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: data, namespace: shop}
+---
+name: the reconciler leaves it behind
+removal: left-behind
+before:
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: data, namespace: shop}
+---
+name: it only grows
+before:
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: data, namespace: shop}
+after:
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: data, namespace: shop}
+    spec: {resources: {requests: {storage: 2Gi}}}
