@@ -83,6 +83,14 @@ func Fixture(ctx context.Context, rule *bundles.Bundle, cluster *rendered.Cluste
 // Unless strict, what only admission would refuse is a warning.
 func (p *Preview) Create(ctx context.Context, o *rendered.Object, strict bool) Verdict {
 	v := p.foresee(ctx, o.Review(), func(r bundles.Rule) bool { return !r.Admission.WarnInOlderNamespaces })
+	// A Constraint that refuses the workload itself would say much the same of its Pod, in other words.
+	refusing := map[string]bool{}
+	for _, f := range v.Findings {
+		if f.Denies() && !f.AdmissionOnly && p.judge.rules[f.Rule].Template != "" {
+			refusing[f.Rule] = true
+		}
+	}
+	v.drop(func(f Finding) bool { return f.InPod && refusing[f.Rule] })
 	p.addFlaw(&v, nil, o)
 	for _, findings := range [][]Finding{v.Findings, v.Unchecked} {
 		for i, f := range findings {
