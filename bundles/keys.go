@@ -2,6 +2,7 @@ package bundles
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -43,6 +44,9 @@ func (k *SigningKey) Trust() *Trust {
 	return &Trust{keys: map[string]*ecdsa.PublicKey{k.id: &k.private.PublicKey}}
 }
 
+// Signer gives the key for signing something other than a bundle.
+func (k *SigningKey) Signer() crypto.Signer { return k.private }
+
 // Trust is a set of public keys, any of which may sign a bundle. It is immutable. A nil Trust is empty.
 type Trust struct {
 	keys map[string]*ecdsa.PublicKey
@@ -60,6 +64,14 @@ func (t *Trust) IDs() []string { return slices.Sorted(maps.Keys(t.byID())) }
 
 // Has reports whether the key with that id is trusted.
 func (t *Trust) Has(id string) bool { return t.byID()[id] != nil }
+
+// PublicKey returns the trusted key with that id, or nil.
+func (t *Trust) PublicKey(id string) crypto.PublicKey {
+	if key := t.byID()[id]; key != nil {
+		return key
+	}
+	return nil
+}
 
 // With returns the keys of both sets.
 func (t *Trust) With(other *Trust) *Trust {

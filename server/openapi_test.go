@@ -13,9 +13,10 @@ import (
 
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/server/internal/openapi"
+	"github.com/remit/remit/server/internal/store"
 )
 
-var pages = []string{"/", "/denials", "/denials/:id", "/trends", "/rules", "/rules/:rule", "/releases", "/releases/:channel/:sequence", "/fleet", "/style.css"}
+var pages = []string{"/", "/denials", "/denials/:id", "/trends", "/rules", "/rules/:rule", "/releases", "/releases/:channel/:sequence", "/fleet", "/decisions", "/decisions/:thread", "/style.css"}
 
 func TestOpenAPIDescribesEveryRouteAndItsAnswer(t *testing.T) {
 	t.Parallel()
@@ -26,6 +27,10 @@ func TestOpenAPIDescribesEveryRouteAndItsAnswer(t *testing.T) {
 	c.expect("a cleared")
 	denials, err := c.api("").Denials(t.Context(), api.DenialFilter{}, 1)
 	check(t, err)
+
+	check(t, c.db.Update(t.Context(), func(tx *store.Tx) error {
+		return tx.PutGateDecision(t.Context(), store.GateDecision{Thread: "t", Summary: "{}", Page: "{}"})
+	}))
 
 	text := c.request(http.MethodGet, openapi.Path, "").body
 	var description struct {
@@ -39,7 +44,7 @@ func TestOpenAPIDescribesEveryRouteAndItsAnswer(t *testing.T) {
 
 	validated := 0
 	for _, route := range c.routes {
-		address := strings.NewReplacer(":channel", "stable", ":sequence", "1", ":rule", "r", ":id", denials.Denials[0].ID).Replace(route.Path)
+		address := strings.NewReplacer(":thread", "t", ":channel", "stable", ":sequence", "1", ":rule", "r", ":id", denials.Denials[0].ID).Replace(route.Path)
 		if slices.Contains(pages, route.Path) {
 			if got := c.request(route.Method, address, ""); got.status != http.StatusOK {
 				t.Errorf("the page %s: %d %s", address, got.status, got.body)

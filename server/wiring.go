@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/server/internal/distribute"
 	"github.com/remit/remit/server/internal/fleet"
 	"github.com/remit/remit/server/internal/follow"
+	"github.com/remit/remit/server/internal/gate"
 	"github.com/remit/remit/server/internal/httpapi"
 	"github.com/remit/remit/server/internal/openapi"
 	"github.com/remit/remit/server/internal/outbox"
@@ -50,11 +51,23 @@ func (s *Server) wire(ctx context.Context) error {
 	s.routes = append(s.routes, publisher.Routes()...)
 	s.routes = append(s.routes, fleet.NewRegistry(s.db).Routes()...)
 	archive := release.NewArchive(s.db, keys)
-	if err := s.wireDenials(archive); err != nil {
+	config := routing.Default()
+	if s.config.Routing != "" {
+		if config, err = routing.Load(s.config.Routing); err != nil {
+			return err
+		}
+	}
+	if err := s.wireDenials(config, archive); err != nil {
 		return err
 	}
+	gates, err := gate.New(ctx, gate.Options{DB: s.db, Routing: config, Releases: archive, KeyFile: s.config.KeyFile, Dir: s.dir, Log: s.log, Metrics: s.metrics})
+	if err != nil {
+		return err
+	}
+	s.routes, s.workers = append(s.routes, gates.Routes()...), append(s.workers, gates.Workers()...)
 	s.routes = append(s.routes, openapi.Route(s.routes))
 	pages := web.New(s.db, archive)
+	pages.Gate = gates
 	s.routes = append(s.routes, pages.Routes()...)
 
 	s.http.Handler = httpapi.NewHandler(s.routes, httpapi.Options{
@@ -63,13 +76,7 @@ func (s *Server) wire(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) wireDenials(archive *release.Archive) (err error) {
-	config := routing.Default()
-	if s.config.Routing != "" {
-		if config, err = routing.Load(s.config.Routing); err != nil {
-			return err
-		}
-	}
+func (s *Server) wireDenials(config *routing.Config, archive *release.Archive) error {
 	finder, err := attribute.New(config, s.db, archive, s.dir)
 	if err != nil {
 		return err

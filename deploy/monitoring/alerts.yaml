@@ -55,3 +55,25 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: The server cannot reach its database, and serves only the releases that it holds.
+        - alert: RemitGateNotSweeping
+          expr: time() - remit_gate_swept_timestamp_seconds > 1800
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: The gate has not finished a sweep for half an hour, so statuses may be out of date.
+        - alert: RemitTagHeld
+          expr: remit_gate_tag_held == 1
+          labels: {severity: critical}
+          annotations:
+            summary: A change landed without authority, and nothing is deployed until it is undone or accepted.
+        - alert: RemitGateOverridden
+          expr: increase(remit_gate_corrections_total[1h]) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: Somebody else set the gate's status or tag. It was put right.
+        - alert: RemitGateUnprotected
+          expr: remit_gate_doctor_checks{state="missing"} > 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: A gated repository lacks some protection. Run remit doctor.

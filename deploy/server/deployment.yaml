@@ -71,7 +71,8 @@ spec:
             periodSeconds: 5
           resources:
             requests: {cpu: 100m, memory: 256Mi}
-            limits: {cpu: "2", memory: 1Gi}
+            # A process that renders is stopped at 2 GiB, which must come before the container is.
+            limits: {cpu: "2", memory: 4Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

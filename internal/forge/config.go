@@ -33,6 +33,8 @@ type Config struct {
 	Token string
 	// TeamsToken, if set, is used to read teams and for nothing else.
 	TeamsToken string
+	// Self is the token's account, where the token may not ask for it. It may be zero.
+	Self User
 	// Transport makes the requests. Nil means [http.DefaultTransport].
 	Transport http.RoundTripper
 }

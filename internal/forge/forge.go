@@ -46,6 +46,8 @@ type Client interface {
 
 	// SetStatus sets or replaces the commit's status of that name.
 	SetStatus(ctx context.Context, commit string, status Status) error
+	// Statuses returns the commit's latest status under each of the names that it has one for.
+	Statuses(ctx context.Context, commit string, names []string) ([]Status, error)
 	// Self returns the token's account, or the zero User if the forge does not say.
 	Self(ctx context.Context) (User, error)
 	// OwnAccounts returns the accounts behind both of the client's tokens, which
@@ -186,6 +188,8 @@ type Status struct {
 	Pipeline int64
 	// Pull is the number of the pull request whose head the commit is, or 0.
 	Pull int
+	// By is who posted it, in what [Client.Statuses] returns.
+	By User
 }
 
 // Comment is a comment on a pull request's conversation.

@@ -1,6 +1,9 @@
 package forge
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 // Bounded ends a paged list with [ErrTooMany] once it passes [MaxItems], so
 // that a server which never stops paging cannot hold a client for ever.
@@ -68,4 +71,21 @@ func ConvertPushes[T any](branch Branch, activity iter.Seq2[T, error], permissio
 			}
 		}
 	}
+}
+
+// LatestStatuses implements [Client.Statuses] from a list in which the latest of each name comes first. It reads no further than it must.
+func LatestStatuses[T any](listed iter.Seq2[T, error], names []string, convert func(T) Status) (latest []Status, err error) {
+	for item, err := range Bounded(listed) {
+		if err != nil {
+			return nil, err
+		}
+		status := convert(item)
+		if slices.Contains(names, status.Name) && !slices.ContainsFunc(latest, func(s Status) bool { return s.Name == status.Name }) {
+			latest = append(latest, status)
+		}
+		if len(latest) == len(names) {
+			break
+		}
+	}
+	return latest, nil
 }

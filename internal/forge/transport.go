@@ -112,6 +112,9 @@ func (t *transport) statusError(req *http.Request, resp *http.Response, attempt 
 	}
 }
 
+// RetryAfter returns how long a reply's headers ask the client to wait, or 0 if it is no rate limit.
+func RetryAfter(resp *http.Response) time.Duration { return throttled(resp, "", 1) }
+
 // throttled returns how long to wait, or 0 if the reply is no rate limit.
 // GitHub throttles with 403 as well as 429.
 func throttled(resp *http.Response, message string, attempt int) time.Duration {

@@ -22,3 +22,18 @@ func (r *Repo) RemoteRefs(ctx context.Context, remote Remote, patterns ...string
 	}
 	return refs, nil
 }
+
+// PushTag stores a tag object, given as its text, and points a remote's ref at it. It fails
+// unless the ref is still at the id expected, which is empty for none. It returns the tag's id.
+func (r *Repo) PushTag(ctx context.Context, remote Remote, ref, object, expected string) (string, error) {
+	out, err := r.RunWithInput(ctx, strings.NewReader(object), "hash-object", "-t", "tag", "-w", "--stdin")
+	if err != nil {
+		return "", err
+	}
+	id := strings.TrimSpace(string(out))
+	_, err = (&Repo{dir: r.dir, remote: remote}).Run(ctx, "push", "--quiet", "--no-follow-tags", "--force-with-lease="+ref+":"+expected, "--", remote.URL, id+":"+ref)
+	if err != nil {
+		return "", fmt.Errorf("push %s to %s: %w", ref, remote, err)
+	}
+	return id, nil
+}

@@ -19,6 +19,8 @@ import (
 type span struct {
 	// owners is the protected commit whose CODEOWNERS counts.
 	owners string
+	// onto is the target without the pull request, if that is not owners.
+	onto string
 	// fork..head is what the author wrote, and before..after what it does to the target.
 	fork, head, before, after string
 }
@@ -78,7 +80,7 @@ func (g *Gate) readChange(ctx context.Context, s span, pull forge.Pull, f *Facts
 	settings := g.Policy.Cluster.Settings()
 	opts := render.Options{Settings: settings, URLs: []string{g.Client.Config().CloneURL()}, Branch: pull.Target, CacheDir: g.CacheDir}
 	opts.Origin = gitrepo.Remote{URL: g.Client.Config().CloneURL(), Token: g.Client.Config().Token}
-	renderings, err := f.readObjects(ctx, g.Repo, s, opts)
+	renderings, err := g.readObjects(ctx, s, opts, f)
 	if err != nil {
 		return err
 	}
@@ -87,13 +89,13 @@ func (g *Gate) readChange(ctx context.Context, s span, pull forge.Pull, f *Facts
 }
 
 // readObjects renders both sides of a change whose files are known, and compares them.
-func (f *Facts) readObjects(ctx context.Context, repo *gitrepo.Repo, s span, opts render.Options) (*render.Comparison, error) {
-	before, err := render.Commit(ctx, repo.Dir(), s.before, opts)
+func (g *Gate) readObjects(ctx context.Context, s span, opts render.Options, f *Facts) (*render.Comparison, error) {
+	before, err := g.render(ctx, s.before, opts)
 	if err != nil {
 		return nil, err
 	}
 	opts.Previous, opts.Proposed = before, true
-	after, err := render.Commit(ctx, repo.Dir(), s.after, opts)
+	after, err := g.render(ctx, s.after, opts)
 	if err != nil {
 		return nil, err
 	}

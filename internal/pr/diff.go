@@ -64,7 +64,7 @@ func CompareWorkTree(ctx context.Context, repo *gitrepo.Repo, base string, clust
 	for _, change := range changes {
 		f.Changes = append(f.Changes, bundles.Change{Path: change.Path, OldPath: change.OldPath, Status: change.Status})
 	}
-	renderings, err := f.readObjects(ctx, repo, span{before: fork, after: now}, opts)
+	renderings, err := (&Gate{Repo: repo}).readObjects(ctx, span{before: fork, after: now}, opts, f)
 	if err != nil {
 		return nil, err
 	}

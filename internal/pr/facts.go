@@ -31,11 +31,13 @@ type Facts struct {
 	Subject Subject `json:"subject,omitzero"`
 	// At is when the facts were gathered, and decides which exemptions hold.
 	At time.Time `json:"at,omitzero"`
+	// Accounts gives the id of each person whom PR names.
+	Accounts []forge.User `json:"accounts,omitempty"`
 	// Reviews says what became of each approval.
 	Reviews []forge.Approval `json:"reviews,omitempty"`
 	// Refusals says why the forge did not give a fact.
 	Refusals map[bundles.Fact]diag.Fault `json:"refusals,omitempty"`
-	// Shared has a finding for each other pull request that the same status stands for, and that is refused.
+	// Shared has the findings that come from no rule, such as one for each other pull request that the same status stands for and that is refused.
 	Shared []report.Finding `json:"shared,omitempty"`
 	// Entries are what cluster rules judge. They begin with one for each of Objects.
 	Entries []*Entry `json:"entries,omitempty"`

@@ -1,6 +1,7 @@
 package pr
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/forge"
 	"github.com/remit/remit/internal/forge/origin"
 	"github.com/remit/remit/internal/gitrepo"
+	"github.com/remit/remit/internal/render"
 )
 
 // Gate gathers facts about one repository.
@@ -23,6 +25,17 @@ type Gate struct {
 	CacheDir string
 	// Patience is how long to wait for a forge whose records lag behind a push.
 	Patience time.Duration
+	// AskAlways has the people behind a change looked up even if no rule reads them.
+	AskAlways bool
+	// Render, if set, takes the place of [render.Commit].
+	Render func(ctx context.Context, dir, revision string, opts render.Options) (*render.Result, error)
+}
+
+func (g *Gate) render(ctx context.Context, revision string, opts render.Options) (*render.Result, error) {
+	if g.Render != nil {
+		return g.Render(ctx, g.Repo.Dir(), revision, opts)
+	}
+	return render.Commit(ctx, g.Repo.Dir(), revision, opts)
 }
 
 // Pull gathers the facts of a pull request. It starts over if the pull request moves meanwhile.
@@ -79,12 +92,13 @@ func (q *inquiry) finish(ctx context.Context, s span, pull forge.Pull) error {
 		return err
 	}
 	if pull.Number > 0 {
-		q.askAbout(ctx, pull, s.owners)
+		q.askAbout(ctx, pull, cmp.Or(s.onto, s.owners))
 	}
 	if err := q.resolveOwners(ctx); err != nil {
 		return err
 	}
 	q.askForTeams(ctx)
+	q.facts.Accounts = q.people
 	return ctx.Err()
 }
 
@@ -140,16 +154,21 @@ func (q *inquiry) askAboutPush(ctx context.Context, branch, commit string) (err 
 	push, pushErr := forge.AwaitPushes(ctx, q.Client, forge.Branch{Name: branch}, q.Patience, func() (forge.Push, error) {
 		return origin.Pushed(ctx, q.Client, q.Repo, branch, commit)
 	})
-	q.setAuthor(push.By, pushErr)
-	q.settle(bundles.FactApprovals, nil)
-	if q.settle(bundles.FactPushers, pushErr) {
-		q.name(&f.PR.Pushers, push.By)
-	}
-	f.Notes = append(f.Notes, "no pull request brought this commit: it was pushed straight to "+branch)
+	q.setPusher(branch, push.By, pushErr)
 	if push.Before != "" && q.Repo.Contains(ctx, commit, push.Before) {
 		f.Subject.Base = push.Before
 		return nil
 	}
 	f.Subject.Base, err = q.Repo.FirstParent(ctx, commit)
 	return err
+}
+
+// setPusher records the one person behind a direct push, or why they are unknown.
+func (q *inquiry) setPusher(branch string, pusher forge.User, err error) {
+	q.setAuthor(pusher, err)
+	q.settle(bundles.FactApprovals, nil)
+	if q.settle(bundles.FactPushers, err) {
+		q.name(&q.facts.PR.Pushers, pusher)
+	}
+	q.facts.Notes = append(q.facts.Notes, "no pull request brought this commit: it was pushed straight to "+branch)
 }

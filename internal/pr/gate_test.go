@@ -37,8 +37,8 @@ func (p *proposal) expect(t *testing.T, state forge.State, words ...string) *Out
 func expectOutcome(t *testing.T, outcome *Outcome, state forge.State, words ...string) {
 	t.Helper()
 	out := text(outcome, report.Text)
-	if outcome.state() != state || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(out, word) }) {
-		t.Errorf("want %s and %q, got %s:\n%s", state, words, outcome.state(), out)
+	if outcome.State() != state || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(out, word) }) {
+		t.Errorf("want %s and %q, got %s:\n%s", state, words, outcome.State(), out)
 	}
 }
 

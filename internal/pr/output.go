@@ -143,7 +143,8 @@ func (o *Outcome) Verdict() string {
 	return report.OneLine("Refused: it " + strings.Join(reasons, ", and ") + ".")
 }
 
-func (o *Outcome) state() forge.State {
+// State is the outcome as a commit status shows it.
+func (o *Outcome) State() forge.State {
 	switch {
 	case o.Undecided():
 		return forge.Error
@@ -158,8 +159,8 @@ var headings = map[forge.State]string{forge.Success: "passed", forge.Failure: "r
 // Markdown gives the outcome as a comment or a job summary. All text from the change is inside code blocks.
 func (o *Outcome) Markdown(repo forge.Config) string {
 	var b strings.Builder
-	heading := headings[o.state()]
-	if o.state() == forge.Success {
+	heading := headings[o.State()]
+	if o.State() == forge.Success {
 		heading += strings.TrimSuffix(strings.TrimPrefix(o.pass(), "Passed"), ".")
 	}
 	fmt.Fprintf(&b, "### Remit: %s\n\n", heading)

@@ -63,7 +63,7 @@ func (q *inquiry) setAuthor(author forge.User, err error) {
 func (q *inquiry) askAbout(ctx context.Context, pull forge.Pull, tip string) {
 	q.setAuthor(pull.Author, nil)
 	readsPeople := func(r bundles.Rule) bool { return r.Reads("input", "pr") || r.Reads("input", "objects") }
-	if len(q.facts.UnknownSources) == 0 && !slices.ContainsFunc(q.Policy.Forge.Rules(), readsPeople) {
+	if !q.AskAlways && len(q.facts.UnknownSources) == 0 && !slices.ContainsFunc(q.Policy.Forge.Rules(), readsPeople) {
 		return
 	}
 	pushes, pushErr := forge.AwaitPushes(ctx, q.Client, pull.Source, q.Patience, func() ([]forge.Push, error) {

@@ -2,49 +2,24 @@ package pr
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"strings"
 
+	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/forge"
 )
 
-// StatusName is the commit status that the default branch's protection should require.
-const StatusName = "remit"
-
-// StatusNames gives the names under which a verdict is posted. A status belongs
-// to a commit and not to a pull request, so the name says which branch it was
-// judged for. Otherwise a pass for a harmless branch would open a protected one.
-func (s Subject) StatusNames() []string {
-	const maxName = 255 // GitHub and GitLab take no more.
-	name := StatusName + "/" + s.Target
-	if len(name) > maxName {
-		digest := fmt.Sprintf("~%x", sha256.Sum256([]byte(s.Target)))
-		name = strings.ToValidUTF8(name[:maxName-len(digest)], "") + digest
-	}
-	if s.DefaultTarget {
-		return []string{StatusName, name}
-	}
-	return []string{name}
-}
+// StatusNames gives the names under which the verdict on a subject is posted.
+func (s Subject) StatusNames() []string { return forge.StatusNames(s.Target, s.DefaultTarget) }
 
 // Post sets the statuses on the commit that was judged, and brings the pull request's comment up to date.
 func (o *Outcome) Post(ctx context.Context, client forge.Client, job Job) error {
 	s := o.Subject
-	err := job.setStatuses(ctx, client, s, o.state(), o.Verdict())
-	key := "pr"
-	switch {
-	case s.Landed: // The record of the merged change stays as it is.
-		key = "merged"
-	case s.Queued:
-		key = "queue"
-	}
-	body := o.Markdown(client.Config())
+	err := job.setStatuses(ctx, client, s, o.State(), o.Verdict())
+	key, body := s.commentKey(), o.Markdown(client.Config())
 	switch {
 	case s.Number == 0, s.Landed && !o.Refused():
 		return err
-	case s.Queued && o.state() == forge.Success:
+	case s.Queued && o.State() == forge.Success:
 		return errors.Join(err, forge.UpdateComment(ctx, client, s.Number, key, body))
 	}
 	return errors.Join(err, forge.UpsertComment(ctx, client, s.Number, key, body))
@@ -56,14 +31,35 @@ func PostFailure(ctx context.Context, client forge.Client, job Job, cause error)
 	if err != nil {
 		return err
 	}
-	key := "pr"
-	if s.Queued {
-		key = "queue"
+	s.Landed = false // The job was for the pull request, whatever has become of that.
+	return s.PostFailure(ctx, client, job, cause)
+}
+
+// PostFailure marks a subject that could not be judged.
+func (s Subject) PostFailure(ctx context.Context, client forge.Client, job Job, cause error) error {
+	if s.Number == 0 {
+		return job.setStatuses(ctx, client, s, forge.Error, "Could not decide.")
 	}
-	body := "### Remit: " + headings[forge.Error] + "\n\n" + forge.Block(forge.Shorten(cause.Error(), 2000))
+	text := forge.Shorten(cause.Error(), 2000) + "\n" + forge.Shorten(diag.Hint(cause), 500)
 	return errors.Join(
 		job.setStatuses(ctx, client, s, forge.Error, "Could not decide: see the comment on the pull request."),
-		forge.UpsertComment(ctx, client, s.Number, key, body))
+		forge.UpsertComment(ctx, client, s.Number, s.commentKey(), "### Remit: "+headings[forge.Error]+"\n\n"+forge.Block(text)))
+}
+
+// commentKey keeps the verdict on the merge, or on the queue's commit, from replacing the one on the pull request.
+func (s Subject) commentKey() string {
+	switch {
+	case s.Landed:
+		return "merged"
+	case s.Queued:
+		return "queue"
+	}
+	return "pr"
+}
+
+// SubjectOf says where the statuses of an open pull request go, without judging it.
+func SubjectOf(pull forge.Pull, defaultBranch string) Subject {
+	return Subject{Number: pull.Number, URL: pull.URL, Head: pull.Head, Target: pull.Target, DefaultTarget: pull.Target == defaultBranch, Pipeline: pull.Pipeline}
 }
 
 // Introduce lets a Gitea client learn its own account where the token may not
@@ -93,7 +89,11 @@ func (job Job) subject(ctx context.Context, client forge.Client) (Subject, error
 	}
 	// Nothing but a verdict passes, so in doubt the default branch's status is set too.
 	branch, err := client.DefaultBranch(ctx)
-	s := Subject{Number: pull.Number, Head: pull.Head, Target: pull.Target, DefaultTarget: err != nil || branch == pull.Target, Pipeline: pull.Pipeline, Landed: pull.Merged()}
+	if err != nil {
+		branch = pull.Target
+	}
+	s := SubjectOf(pull, branch)
+	s.Landed = pull.Merged()
 	if job.Queued != "" {
 		s.Head, s.Queued = job.Queued, true
 	}

@@ -188,7 +188,7 @@ func TestAnApprovalHoldsUntilThePushAfterIt(t *testing.T) {
 				if err := outcome.Post(t.Context(), p.gate.Client, Job{}); err != nil {
 					t.Fatal(err)
 				}
-				if got := p.Statuses(outcome.Subject.Head)[StatusName]; got != string(state) || len(p.Comments(p.number)) != 1 {
+				if got := p.Statuses(outcome.Subject.Head)[forge.StatusName]; got != string(state) || len(p.Comments(p.number)) != 1 {
 					t.Fatalf("want %s and one comment, got %s and %q", state, got, p.Comments(p.number))
 				}
 			}

@@ -50,7 +50,7 @@ func difference(before, after files) files {
 }
 
 func exitCode(o *Outcome) int {
-	return map[forge.State]int{forge.Success: 0, forge.Failure: 1, forge.Error: 2}[o.state()]
+	return map[forge.State]int{forge.Success: 0, forge.Failure: 1, forge.Error: 2}[o.State()]
 }
 
 // approveAsAsked has a member of each team that the outcome names approve, and decides again.

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/remit/remit/internal/gitrepo"
 	"github.com/remit/remit/internal/render/helm"
@@ -85,7 +86,8 @@ type renderer struct {
 	files    *inventory
 	identity *identity
 	// branches gives the branches that a checkout stands for when none is named.
-	branches func() []string
+	branches   func() []string
+	followsTag atomic.Bool
 }
 
 // Render renders a source. What is wrong with the repository is in the result.
@@ -145,6 +147,14 @@ func (r *renderer) tracks(ref string) bool {
 	if ref == "" || ref == "HEAD" {
 		return true
 	}
+	if r.Tag != "" && (ref == r.Tag || ref == "refs/tags/"+r.Tag) {
+		return true
+	}
+	// Anybody could push a tag of that name where there is no gate, so a change cannot be the first to rely on it.
+	if branch, named := strings.CutPrefix(ref, "refs/tags/remit/"); named && (!r.Proposed || r.Previous.followsTag) && r.tracks("refs/heads/"+branch) {
+		r.followsTag.Store(true)
+		return true
+	}
 	branch := strings.TrimPrefix(ref, "refs/heads/")
 	return branch == r.Branch || r.Branch == "" && (branch == "main" || branch == "master" || slices.Contains(r.branches(), branch))
 }
@@ -155,6 +165,7 @@ func (r *renderer) result(entries []*entry, x *expansion) *Result {
 		Assumed: r.identity.assumed, builds: r.env.Memo, entries: entries, own: r.identity.own, parts: map[string]bool{}, referred: map[placedKey]bool{},
 	}
 	result.Own, result.top = slices.Sorted(maps.Keys(r.identity.named)), r.env.Top
+	result.followsTag = r.followsTag.Load()
 	plain := map[string]bool{}
 	for _, e := range entries {
 		for _, name := range e.files {

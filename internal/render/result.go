@@ -35,6 +35,9 @@ type Options struct {
 	// follows another is reported as a gap. Empty stands for main and master, and for
 	// a checkout's own branch and the default branch of its origin.
 	Branch string
+	// Tag is the signed tag that the gate moves along Branch, if it is known to have one. A
+	// source that follows the tag remit/BRANCH is understood without it, unless it is newly proposed.
+	Tag string
 	// Previous is an earlier result with the same settings. A build whose inputs
 	// are unchanged is taken from it.
 	Previous *Result
@@ -84,11 +87,13 @@ type Result struct {
 	Lookalikes map[string]string
 
 	// What a later render takes over.
-	builds  *unit.Memo
-	entries []*entry
-	top     string
-	own     map[string]bool
-	parts   map[string]bool // The files that were not read as plain files.
+	builds  *unit.Memo `isolate:"-"` // The server's child process keeps these two, and sends the rest.
+	entries []*entry   `isolate:"-"`
+	// followsTag says that some source follows the branch by way of the gate's tag.
+	followsTag bool
+	own        map[string]bool
+	parts      map[string]bool // The files that were not read as plain files.
+	top        string
 	// objectless lists the plain files that hold no object.
 	objectless []string
 	// referred holds the sources, ConfigMaps and Secrets that some unit looked up, in its cluster and in the one with no name.

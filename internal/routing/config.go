@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/remit/remit/internal/diag"
@@ -40,18 +41,23 @@ type Config struct {
 	ExpiryNotice Duration `json:"expiryNotice"`
 
 	dir string // Where the names of secret files start from.
+	// apps holds a GitHub App for each repository, so that its token is used until it must be renewed.
+	apps *sync.Map
 }
 
 // Default is the configuration of a server without a routing file: it keeps records and tells nobody.
 func Default() *Config {
-	return &Config{Settle: Duration(15 * time.Second), Digest: Duration(5 * time.Minute), Retention: Duration(90 * day), ExpiryNotice: Duration(14 * day)}
+	return &Config{apps: new(sync.Map), Settle: Duration(15 * time.Second), Digest: Duration(5 * time.Minute), Retention: Duration(90 * day), ExpiryNotice: Duration(14 * day)}
 }
 
 // Forge is one forge, and the repositories on it that hold manifests.
 type Forge struct {
-	Kind         forge.Kind   `json:"kind"`
-	URL          string       `json:"url"`
-	Token        Secret       `json:"token"`
+	Kind  forge.Kind `json:"kind"`
+	URL   string     `json:"url"`
+	Token Secret     `json:"token"`
+	App   *App       `json:"app"`
+	// TeamsToken, if set, reads teams and nothing else.
+	TeamsToken   Secret       `json:"teamsToken"`
 	Repositories []Repository `json:"repositories"`
 }
 
@@ -62,6 +68,8 @@ type Repository struct {
 	Aliases []string `json:"aliases"`
 	// ProposeFixes has the server open a pull request for each refusal that it can end.
 	ProposeFixes bool `json:"proposeFixes"`
+	// Gate is nil unless the server judges its pull requests.
+	Gate *Gate `json:"gate"`
 }
 
 // Locate says where a repository of the forge is. It holds no token.
@@ -96,6 +104,10 @@ type Channel struct {
 type Render struct {
 	ChartRepositories []string `json:"chartRepositories"`
 	Bases             []string `json:"bases"`
+	Sources           []string `json:"sources"`
+	// These bound the process that renders. Zero means the default.
+	TimeLimit      Duration `json:"timeLimit"`
+	MemoryLimitMiB uint32   `json:"memoryLimitMiB"`
 }
 
 // Load reads and checks a routing file. Its error lists every fault, by line.
@@ -115,7 +127,7 @@ func Load(file string) (*Config, error) {
 	c.dir = filepath.Dir(file)
 	faults := yamldoc.Decode(docs[0].Value, c)
 	if len(faults) == 0 {
-		faults = c.validate()
+		faults = append(c.validate(), emptyGates(docs[0].Value)...)
 	}
 	if len(faults) > 0 {
 		return nil, describe(file, docs[0], faults)

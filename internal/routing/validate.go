@@ -39,6 +39,9 @@ func (c *Config) validate() []yamldoc.Fault {
 	if time.Duration(c.Retention) < time.Hour {
 		check.fault("retention is under an hour", "records are needed for as long as a denial may be reported again; try 30d", "retention")
 	}
+	if limit := c.Render.MemoryLimitMiB; limit != 0 && limit < 256 {
+		check.fault("memoryLimitMiB is under 256", "the renderer needs that much to start; try 2048", "render", "memoryLimitMiB")
+	}
 	check.forges()
 	for name, team := range c.Teams {
 		check.name(name, "teams")
@@ -58,10 +61,7 @@ func (c *checker) forges() {
 	seen := map[string]bool{}
 	for i, f := range c.Forges {
 		at := strconv.Itoa(i)
-		if !f.Token.IsSet() {
-			c.fault("the forge has no token", "add token: {env: NAME} or token: {file: PATH}", "forges", at)
-		}
-		c.secret(f.Token, "forges", at, "token")
+		c.credentials(f, at)
 		if len(f.Repositories) == 0 {
 			c.fault("the forge lists no repositories", "add repositories: [{name: OWNER/NAME}]", "forges", at)
 		}
@@ -78,6 +78,9 @@ func (c *checker) forges() {
 				c.fault(place.Repo+" is listed twice", "keep one entry", "forges", at, "repositories", strconv.Itoa(j))
 			}
 			seen[key] = true
+			if r.Gate != nil {
+				c.gate(r.Gate, "forges", at, "repositories", strconv.Itoa(j), "gate")
+			}
 		}
 	}
 }

@@ -33,6 +33,8 @@ PASSWORD_HASH_ALGO = pbkdf2_v1
 ENABLED = false
 [oauth2]
 ENABLED = false
+[webhook]
+ALLOWED_HOST_LIST = loopback
 [log]
 LEVEL = Error
 `

@@ -27,8 +27,8 @@ func within(pkg string, folders ...string) bool {
 // forbidden says why one package may not import another, or is empty.
 func forbidden(from, to string) string {
 	sameDriver := slices.ContainsFunc(drivers, func(driver string) bool { return within(from, driver) && within(to, driver) })
-	// The server's gate is remit pr run as a service.
-	runsTheGate := within(from, "server") && within(to, "internal/pr")
+	// The server's gate is remit pr run as a service, and its evidence is checked by running that again.
+	runsTheGate := within(from, "server", "internal/evidence") && within(to, "internal/pr")
 	switch {
 	case within(to, "cmd"), within(to, "test") && !strings.HasSuffix(from, "test"):
 		return "the product imports no command and no test code"

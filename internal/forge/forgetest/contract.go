@@ -47,6 +47,8 @@ type World interface {
 	Comments(number int) []string
 	// Statuses gives each status's state, by name, in [forge.State]'s words.
 	Statuses(commit string) map[string]string
+	// PostStatus sets a status as somebody other than the client.
+	PostStatus(login, commit, name, state string)
 }
 
 // contract is one test's view of a forge.
@@ -69,6 +71,7 @@ func Contract(t *testing.T, newWorld func(*testing.T) World) {
 		"what the token may not read is an error": contract.refusals,
 		"a merged commit leads to its pull":       contract.merged,
 		"a status replaces the last":              contract.statuses,
+		"a status says who posted it":             contract.statusAuthors,
 		"one comment is updated in place":         contract.comments,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -318,6 +321,25 @@ func (c contract) statuses() {
 	if state := c.Statuses(commit)["remit"]; state != "error" && state != "failure" {
 		c.Errorf("an error shows as %q", state)
 	}
+}
+
+func (c contract) statusAuthors() {
+	commit := c.Push("Alice", "topic")
+	read := func() (got []string) {
+		statuses, err := c.client.Statuses(c.Context(), commit, []string{"remit", "remit/main", "absent"})
+		c.ok(err)
+		for _, s := range statuses {
+			got = append(got, fmt.Sprintf("%s %s %s %q %q", s.Name, s.State, s.By, s.Description, s.URL))
+		}
+		slices.Sort(got)
+		return got
+	}
+	c.equal("statuses at first", read(), "[]")
+	for _, name := range []string{"remit", "remit/main", "build", "lint"} {
+		c.ok(c.client.SetStatus(c.Context(), commit, forge.Status{Name: name, State: forge.Failure, Description: "No.", URL: "https://example.com/1"}))
+	}
+	c.PostStatus("Alice", commit, "remit", "success")
+	c.equal("statuses", read(), `[remit success alice "" "" remit/main failure remit-bot "No." "https://example.com/1"]`)
 }
 
 func (c contract) comments() {

@@ -8,7 +8,6 @@ package forgetest
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -49,7 +48,11 @@ type Fake struct {
 	pushes   []push
 	pulls    []*pull
 	comments []*comment
-	statuses map[string]map[string]string
+	statuses []status
+	checks   map[string]string // The answer to each external status check, by commit. It is nil below Ultimate.
+	app      *app
+	pageSize int
+	limit    rateLimit
 	requests []string
 	throttle int
 	gitDir   string
@@ -101,9 +104,9 @@ type comment struct {
 // NewFake starts a stand-in for [forge.GitHub] or [forge.GitLab].
 func NewFake(t testing.TB, kind forge.Kind) *Fake {
 	f := &Fake{
-		kind: kind, clock: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC),
+		kind: kind, pageSize: maxPage, clock: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC),
 		accounts: map[string]*account{}, teams: map[string][]*account{},
-		tips: map[string]string{"main": strings.Repeat("a", 40)}, statuses: map[string]map[string]string{},
+		tips: map[string]string{"main": strings.Repeat("a", 40)},
 	}
 	routes := f.githubRoutes()
 	if kind == forge.GitLab {
@@ -269,10 +272,10 @@ func (f *Fake) Comments(number int) (bodies []string) {
 	return bodies
 }
 
-// Statuses implements [World].
-func (f *Fake) Statuses(commit string) map[string]string {
+// SetPageSize sets how many entries a page of any list has.
+func (f *Fake) SetPageSize(size int) {
 	defer f.lock()()
-	return maps.Clone(f.statuses[commit])
+	f.pageSize = size
 }
 
 // Throttle makes the next n requests meet the forge's rate limit.

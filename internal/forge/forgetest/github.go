@@ -32,16 +32,22 @@ func (f *Fake) githubRoutes() http.Handler {
 	mux.HandleFunc("PATCH"+repo+"/pulls/{number}", f.closing("state", "closed", f.githubPull))
 	mux.HandleFunc("GET"+repo+"/pulls", f.openPulls(f.githubPull))
 	mux.HandleFunc("GET"+repo+"/commits/{sha}/pulls", f.relatedPulls(f.githubPull))
-	mux.HandleFunc("GET"+repo+"/pulls/{number}/reviews", f.withPull(githubReviews))
-	mux.HandleFunc("GET"+repo+"/issues/{number}/timeline", f.withPull(githubTimeline))
+	mux.HandleFunc("GET"+repo+"/pulls/{number}/reviews", f.withPull(f.githubReviews))
+	mux.HandleFunc("GET"+repo+"/issues/{number}/timeline", f.withPull(f.githubTimeline))
 	mux.HandleFunc("GET"+repo+"/activity", f.githubActivity)
+	f.githubAppRoutes(mux)
+	mux.HandleFunc("GET"+repo+"/commits/{sha}/statuses", f.githubStatuses)
 	mux.HandleFunc("POST"+repo+"/statuses/{sha}", f.githubStatus)
 	mux.HandleFunc("GET"+repo+"/issues/{number}/comments", f.withPull(func(w http.ResponseWriter, r *http.Request, p *pull) {
-		replyPage(w, r, "page", f.commentsOn(p, githubComment))
+		f.replyPage(w, r, "page", f.commentsOn(p, githubComment))
 	}))
 	mux.HandleFunc("POST"+repo+"/issues/{number}/comments", f.writeComment(65536, githubComment))
 	mux.HandleFunc("PATCH"+repo+"/issues/comments/{id}", f.writeComment(65536, githubComment))
-	mux.HandleFunc("GET /api/v3/user", needsFullToken(http.StatusForbidden, githubRefusal, func(w http.ResponseWriter, _ *http.Request) {
+	mux.HandleFunc("GET /api/v3/user", needsFullToken(http.StatusForbidden, githubRefusal, func(w http.ResponseWriter, r *http.Request) {
+		if token(r) != fullToken {
+			refuse(w, http.StatusForbidden, githubRefusal)
+			return
+		}
 		reply(w, http.StatusOK, githubUser(f.account(Bot)))
 	}))
 	mux.HandleFunc("GET /api/v3/orgs/"+Org+"/teams", needsFullToken(http.StatusForbidden, githubRefusal, f.listTeams("slug")))
@@ -84,22 +90,22 @@ func (f *Fake) githubPull(p *pull) object {
 	}
 }
 
-func githubReviews(w http.ResponseWriter, r *http.Request, p *pull) {
+func (f *Fake) githubReviews(w http.ResponseWriter, r *http.Request, p *pull) {
 	states := map[Verdict]string{Approve: "APPROVED", RequestChanges: "CHANGES_REQUESTED", OnlyComment: "COMMENTED", Dismiss: "DISMISSED"}
 	var reviews []object
 	for i, review := range p.reviews {
 		// The worst case: every push is a rebase after which GitHub moves the review to the new head.
 		reviews = append(reviews, object{"id": i + 1, "user": githubUser(review.by), "state": states[review.verdict], "commit_id": p.head(), "submitted_at": review.at})
 	}
-	replyPage(w, r, "page", append(reviews, object{"id": 999, "user": githubUser(p.author), "state": "PENDING", "commit_id": nil}))
+	f.replyPage(w, r, "page", append(reviews, object{"id": 999, "user": githubUser(p.author), "state": "PENDING", "commit_id": nil}))
 }
 
-func githubTimeline(w http.ResponseWriter, r *http.Request, p *pull) {
+func (f *Fake) githubTimeline(w http.ResponseWriter, r *http.Request, p *pull) {
 	events := []object{{"event": "committed", "sha": p.head()}, {"event": "labeled", "actor": nil, "created_at": p.heads[0].at}}
 	for _, at := range p.retargets {
 		events = append(events, object{"event": "base_ref_changed", "created_at": at})
 	}
-	replyPage(w, r, "page", events)
+	f.replyPage(w, r, "page", events)
 }
 
 func (f *Fake) githubActivity(w http.ResponseWriter, r *http.Request) {
@@ -116,16 +122,19 @@ func (f *Fake) githubActivity(w http.ResponseWriter, r *http.Request) {
 			})
 		}
 	}
-	replyPage(w, r, "after", activity)
+	f.replyPage(w, r, "after", activity)
 }
 
 func (f *Fake) githubStatus(w http.ResponseWriter, r *http.Request) {
-	var status struct{ State, Context, Description string }
+	var status struct {
+		State, Context, Description string
+		URL                         string `json:"target_url"`
+	}
 	err := json.NewDecoder(r.Body).Decode(&status)
 	if err != nil || !slices.Contains([]string{"error", "failure", "pending", "success"}, status.State) || utf8.RuneCountInString(status.Description) > 140 {
 		refuse(w, http.StatusUnprocessableEntity, "Validation Failed")
 		return
 	}
-	f.setStatus(r.PathValue("sha"), status.Context, status.State)
-	reply(w, http.StatusCreated, object{"state": status.State, "creator": githubUser(f.account(Bot))})
+	f.setStatus(f.caller(r), r.PathValue("sha"), status.Context, status.State, status.Description, status.URL)
+	reply(w, http.StatusCreated, object{"state": status.State, "creator": githubUser(f.caller(r))})
 }

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/remit/remit/internal/gitrepo"
 )
 
 // gitlabRoutes is the v4 API as the Free tier serves it: an approval names no commit and outlives a push.
@@ -32,12 +34,22 @@ func (f *Fake) gitlabRoutes() http.Handler {
 	mux.HandleFunc("PUT"+mr, f.closing("state_event", "close", f.gitlabPull))
 	mux.HandleFunc("GET"+project+"/merge_requests", f.openPulls(f.gitlabPull))
 	mux.HandleFunc("GET"+mr+"/approvals", f.withPull(gitlabApprovals))
-	mux.HandleFunc("GET"+mr+"/reviewers", f.withPull(gitlabReviewers))
-	mux.HandleFunc("GET"+mr+"/versions", f.withPull(gitlabVersions))
+	mux.HandleFunc("GET"+mr+"/reviewers", f.withPull(f.gitlabReviewers))
+	mux.HandleFunc("GET"+mr+"/versions", f.withPull(f.gitlabVersions))
 	mux.HandleFunc("GET"+mr+"/notes", f.withPull(f.gitlabNotes))
 	mux.HandleFunc("POST"+mr+"/notes", f.writeComment(1_000_000, gitlabNote))
 	mux.HandleFunc("PUT"+mr+"/notes/{id}", f.writeComment(1_000_000, gitlabNote))
+	mux.HandleFunc("DELETE"+project+"/repository/tags/{name}", func(w http.ResponseWriter, r *http.Request) {
+		if _, err := gitrepo.Open(f.gitDir).Run(r.Context(), "update-ref", "-d", "refs/tags/"+r.PathValue("name")); err != nil {
+			refuse(w, http.StatusNotFound, "404 Tag Not Found")
+			return
+		}
+		w.WriteHeader(http.StatusNoContent)
+	})
 	mux.HandleFunc("GET"+project+"/events", f.gitlabEvents)
+	mux.HandleFunc("GET"+project+"/repository/commits/{sha}/statuses", f.gitlabStatuses)
+	mux.HandleFunc("GET"+mr+"/status_checks", f.withPull(f.gitlabChecks))
+	mux.HandleFunc("POST"+mr+"/status_check_responses", f.withPull(f.gitlabAnswerCheck))
 	mux.HandleFunc("POST"+project+"/statuses/{sha}", f.gitlabStatus)
 	mux.HandleFunc("GET"+project+"/members", f.gitlabProjectMembers)
 	mux.HandleFunc("GET /api/v4/user", func(w http.ResponseWriter, _ *http.Request) {
@@ -71,7 +83,7 @@ func (f *Fake) gitlabProjectMembers(w http.ResponseWriter, r *http.Request) {
 		members = append(members, member)
 	}
 	slices.SortFunc(members, func(a, b object) int { return a["id"].(int) - b["id"].(int) })
-	replyPage(w, r, "page", members)
+	f.replyPage(w, r, "page", members)
 }
 
 func gitlabNote(c *comment) object {
@@ -114,21 +126,21 @@ func gitlabApprovals(w http.ResponseWriter, _ *http.Request, p *pull) {
 	reply(w, http.StatusOK, object{"approved": true, "approved_by": approvals})
 }
 
-func gitlabReviewers(w http.ResponseWriter, r *http.Request, p *pull) {
+func (f *Fake) gitlabReviewers(w http.ResponseWriter, r *http.Request, p *pull) {
 	states := map[Verdict]string{Approve: "approved", RequestChanges: "requested_changes", Dismiss: "unapproved"}
 	var reviewers []object
 	for _, review := range standing(p) {
 		reviewers = append(reviewers, object{"user": gitlabUser(review.by), "state": states[review.verdict]})
 	}
-	replyPage(w, r, "page", reviewers)
+	f.replyPage(w, r, "page", reviewers)
 }
 
-func gitlabVersions(w http.ResponseWriter, r *http.Request, p *pull) {
+func (f *Fake) gitlabVersions(w http.ResponseWriter, r *http.Request, p *pull) {
 	var versions []object
 	for i, head := range slices.Backward(p.heads) {
 		versions = append(versions, object{"id": i + 1, "head_commit_sha": head.after, "created_at": head.at, "state": "collected"})
 	}
-	replyPage(w, r, "page", versions)
+	f.replyPage(w, r, "page", versions)
 }
 
 func (f *Fake) gitlabNotes(w http.ResponseWriter, r *http.Request, p *pull) {
@@ -139,7 +151,7 @@ func (f *Fake) gitlabNotes(w http.ResponseWriter, r *http.Request, p *pull) {
 			"body": "changed target branch from `main` to `" + p.target + "`",
 		})
 	}
-	replyPage(w, r, "page", notes)
+	f.replyPage(w, r, "page", notes)
 }
 
 // gitlabEvents lists the pushes to every branch: the route has no filter for one.
@@ -152,11 +164,14 @@ func (f *Fake) gitlabEvents(w http.ResponseWriter, r *http.Request) {
 			"push_data": object{"ref_type": "branch", "ref": p.branch, "commit_from": orNull(p.before), "commit_to": p.after},
 		})
 	}
-	replyPage(w, r, "page", events)
+	f.replyPage(w, r, "page", events)
 }
 
 func (f *Fake) gitlabStatus(w http.ResponseWriter, r *http.Request) {
-	var status struct{ State, Name, Description, Ref string }
+	var status struct {
+		State, Name, Description, Ref string
+		URL                           string `json:"target_url"`
+	}
 	err := json.NewDecoder(r.Body).Decode(&status)
 	state := map[string]string{"running": "pending", "success": "success", "failed": "failure"}[status.State]
 	onBranch := slices.ContainsFunc(f.pushes, func(p push) bool { return p.after == r.PathValue("sha") && f.tips[p.branch] != "" })
@@ -165,10 +180,10 @@ func (f *Fake) gitlabStatus(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusNotFound, "404 References for commit Not Found")
 	case err != nil || state == "" || utf8.RuneCountInString(status.Description) > 255:
 		refuse(w, http.StatusBadRequest, "400 Bad request")
-	case state == "pending" && f.statuses[r.PathValue("sha")][status.Name] == state:
+	case state == "pending" && f.states(r.PathValue("sha"))[status.Name] == state:
 		refuse(w, http.StatusBadRequest, "Cannot transition status via :run from :running")
 	default:
-		f.setStatus(r.PathValue("sha"), status.Name, state)
+		f.setStatus(f.caller(r), r.PathValue("sha"), status.Name, state, status.Description, status.URL)
 		reply(w, http.StatusCreated, object{"id": 1, "status": status.State})
 	}
 }

@@ -28,12 +28,12 @@ func (f *Fake) guard(routes http.Handler) http.Handler {
 			hook(r)
 		}
 		if strings.HasPrefix(r.URL.Path, "/"+Repo+".git/") {
-			serveGit(w, r, gitDir)
+			f.serveGit(w, r, gitDir)
 			return
 		}
 		defer f.lock()()
 		switch {
-		case token(r) != fullToken && token(r) != narrowToken:
+		case !f.knows(token(r)) && !f.isAppAssertion(token(r)):
 			refuse(w, http.StatusUnauthorized, "Bad credentials")
 		case f.throttle > 0:
 			f.throttle--
@@ -44,20 +44,24 @@ func (f *Fake) guard(routes http.Handler) http.Handler {
 				http.Error(w, "Retry later", http.StatusTooManyRequests)
 			}
 		default:
-			routes.ServeHTTP(w, r)
+			f.metered(routes, w, r)
 		}
 	})
 }
 
-func serveGit(w http.ResponseWriter, r *http.Request, dir string) {
+func (f *Fake) serveGit(w http.ResponseWriter, r *http.Request, dir string) {
 	git, err := exec.LookPath("git")
-	if _, password, _ := r.BasicAuth(); err != nil || dir == "" || password != fullToken && password != narrowToken {
+	_, password, _ := r.BasicAuth()
+	unlock := f.lock()
+	known := f.knows(password)
+	unlock()
+	if err != nil || dir == "" || !known {
 		http.NotFound(w, r)
 		return
 	}
 	backend := &cgi.Handler{
 		Path: git, Args: []string{"http-backend"}, Root: "/" + Repo + ".git",
-		Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
+		Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=" + Bot},
 	}
 	backend.ServeHTTP(w, r)
 }
@@ -78,11 +82,11 @@ func refuse(w http.ResponseWriter, code int, message string) {
 
 // replyPage answers with one page of items, and links to the next. The
 // parameter that selects it is "page", or "after" for a list with a cursor.
-func replyPage(w http.ResponseWriter, r *http.Request, parameter string, items []object) {
+func (f *Fake) replyPage(w http.ResponseWriter, r *http.Request, parameter string, items []object) {
 	query := r.URL.Query()
 	page, _ := strconv.Atoi(query.Get(parameter))
 	page = max(page, 1)
-	start, end := min((page-1)*maxPage, len(items)), min(page*maxPage, len(items))
+	start, end := min((page-1)*f.pageSize, len(items)), min(page*f.pageSize, len(items))
 	if end < len(items) {
 		query.Set(parameter, strconv.Itoa(page+1))
 		w.Header().Set("Link", fmt.Sprintf(`<http://%s%s?%s>; rel="next"`, r.Host, r.URL.EscapedPath(), query.Encode()))
@@ -111,7 +115,7 @@ func (f *Fake) relatedPulls(describe func(*pull) object) http.HandlerFunc {
 				related = append(related, describe(p))
 			}
 		}
-		replyPage(w, r, "page", related)
+		f.replyPage(w, r, "page", related)
 	}
 }
 
@@ -124,7 +128,7 @@ func (f *Fake) openPulls(describe func(*pull) object) http.HandlerFunc {
 				open = append(open, describe(p))
 			}
 		}
-		replyPage(w, r, "page", open)
+		f.replyPage(w, r, "page", open)
 	}
 }
 
@@ -139,21 +143,14 @@ func (f *Fake) writeComment(limit int, describe func(*comment) object) http.Hand
 		number, _ := strconv.Atoi(r.PathValue("number"))
 		switch id, _ := strconv.Atoi(r.PathValue("id")); {
 		case id == 0:
-			reply(w, http.StatusCreated, describe(f.addComment(Bot, number, request.Body)))
-		case id > len(f.comments) || f.comments[id-1].by.login != Bot:
+			reply(w, http.StatusCreated, describe(f.addComment(f.caller(r).login, number, request.Body)))
+		case id > len(f.comments) || f.comments[id-1].by != f.caller(r):
 			refuse(w, http.StatusForbidden, "Forbidden")
 		default:
 			f.comments[id-1].body = request.Body
 			reply(w, http.StatusOK, describe(f.comments[id-1]))
 		}
 	}
-}
-
-func (f *Fake) setStatus(commit, name, state string) {
-	if f.statuses[commit] == nil {
-		f.statuses[commit] = map[string]string{}
-	}
-	f.statuses[commit][name] = state
 }
 
 // orNull gives JSON's null for a zero value.
@@ -166,7 +163,7 @@ func orNull[T comparable](value T) *T {
 
 func needsFullToken(code int, message string, handle http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if token(r) != fullToken {
+		if token(r) == narrowToken {
 			refuse(w, code, message)
 			return
 		}
@@ -189,7 +186,7 @@ func (f *Fake) listTeams(nameField string) http.HandlerFunc {
 		for i, name := range slices.Sorted(maps.Keys(f.teams)) {
 			teams = append(teams, object{"id": i + 1, nameField: name})
 		}
-		replyPage(w, r, "page", teams)
+		f.replyPage(w, r, "page", teams)
 	}
 }
 
@@ -207,6 +204,6 @@ func (f *Fake) listMembers(prefix string, describe func(*account) object, others
 				members = append(members, describe(member))
 			}
 		}
-		replyPage(w, r, "page", members)
+		f.replyPage(w, r, "page", members)
 	}
 }

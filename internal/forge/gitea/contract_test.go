@@ -137,6 +137,10 @@ func (w *world) Comment(login string, number int, body string) {
 	w.repo.Call(w.t, w.user(login), http.MethodPost, fmt.Sprintf("/issues/%d/comments", number), harness.Fields{"body": body}, nil)
 }
 
+func (w *world) PostStatus(login, commit, name, state string) {
+	w.repo.Call(w.t, w.user(login), http.MethodPost, "/statuses/"+commit, harness.Fields{"context": name, "state": state}, nil)
+}
+
 func (w *world) Comments(number int) []string             { return w.repo.Comments(w.t, number) }
 func (w *world) Statuses(commit string) map[string]string { return w.repo.Statuses(w.t, commit) }
 

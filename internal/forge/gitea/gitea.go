@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/remit/remit/internal/forge"
@@ -115,6 +116,29 @@ func (c *Client) SetStatus(ctx context.Context, commit string, status forge.Stat
 	}, &created)
 	c.self.Learn(created.Creator.user())
 	return forge.Explain(err, "set the status of "+forge.Short(commit), writeRepo)
+}
+
+// Statuses implements [forge.Client]. The combined status has the latest of each name, a page at a time.
+func (c *Client) Statuses(ctx context.Context, commit string, names []string) ([]forge.Status, error) {
+	type status struct {
+		Context, Status, Description string
+		URL                          string `json:"target_url"`
+		Creator                      account
+	}
+	listed := func(yield func(status, error) bool) {
+		for page, more := 1, true; more; page++ {
+			var combined struct{ Statuses []status }
+			if err := c.api.get(ctx, fmt.Sprintf("%s/commits/%s/status?limit=%d&page=%d", c.repo, forge.EscapePath(commit), pageSize, page), &combined); err != nil {
+				yield(status{}, err)
+				return
+			}
+			more = len(combined.Statuses) > 0 && !slices.ContainsFunc(combined.Statuses, func(s status) bool { return !yield(s, nil) })
+		}
+	}
+	statuses, err := forge.LatestStatuses(listed, names, func(s status) forge.Status {
+		return forge.Status{Name: s.Context, State: forge.State(s.Status), Description: s.Description, URL: s.URL, By: s.Creator.user()}
+	})
+	return statuses, forge.Explain(err, "read the statuses of "+forge.Short(commit), readRepo)
 }
 
 func (a api) whoAmI(ctx context.Context) func() (forge.User, error) {

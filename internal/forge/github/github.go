@@ -36,24 +36,26 @@ type Client struct {
 
 // New returns a client for a normalised configuration.
 func New(config forge.Config) (*Client, error) {
-	base := apiURL(config.URL)
-	open := func(token string) (*gh.Client, error) {
-		return gh.NewClient(gh.WithHTTPClient(config.HTTPClient(base, token)), gh.WithURLs(&base, nil), gh.WithDisableRateLimitCheck())
-	}
 	c := &Client{config: config}
 	c.owner, c.repo, _ = strings.Cut(config.Repo, "/")
+	c.self.Learn(config.Self)
 	var err error
-	if c.api, err = open(config.Token); err != nil {
+	if c.api, err = openAPI(config, config.Token); err != nil {
 		return nil, err
 	}
-	if c.teams, err = open(config.TeamsToken); err != nil {
+	if c.teams, err = openAPI(config, config.TeamsToken); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// apiURL knows that GitHub's hosted sites have an API host, and Enterprise Server an API path.
-func apiURL(site string) string {
+func openAPI(config forge.Config, token string) (*gh.Client, error) {
+	base := APIURL(config.URL)
+	return gh.NewClient(gh.WithHTTPClient(config.HTTPClient(base, token)), gh.WithURLs(&base, nil), gh.WithDisableRateLimitCheck())
+}
+
+// APIURL knows that GitHub's hosted sites have an API host, and Enterprise Server an API path.
+func APIURL(site string) string {
 	if host, ok := strings.CutPrefix(site, "https://"); ok && (host == "github.com" || strings.HasSuffix(host, ".ghe.com")) {
 		return "https://api." + host + "/"
 	}
@@ -208,6 +210,20 @@ func (c *Client) SetStatus(ctx context.Context, commit string, status forge.Stat
 	created, _, err := c.api.Repositories.CreateStatus(ctx, c.owner, c.repo, commit, request)
 	c.self.Learn(user(created.GetCreator()))
 	return forge.Explain(err, "set the status of "+forge.Short(commit), writeStatuses)
+}
+
+// Statuses implements [forge.Client]. The combined status does not say who posted each, so it reads them all, newest first.
+func (c *Client) Statuses(ctx context.Context, commit string, names []string) ([]forge.Status, error) {
+	listed := c.api.Repositories.ListStatusesIter(ctx, c.owner, c.repo, commit, everything())
+	statuses, err := forge.LatestStatuses(listed, names, func(s *gh.RepoStatus) forge.Status {
+		name := s.GetContext()
+		// To GitHub, "REMIT" is a later status under the name "remit".
+		if at := slices.IndexFunc(names, func(wanted string) bool { return strings.EqualFold(wanted, name) }); at >= 0 {
+			name = names[at]
+		}
+		return forge.Status{Name: name, State: forge.State(s.GetState()), Description: s.GetDescription(), URL: s.GetTargetURL(), By: user(s.Creator)}
+	})
+	return statuses, forge.Explain(err, "read the statuses of "+forge.Short(commit), writeStatuses)
 }
 
 func whoAmI(ctx context.Context, api *gh.Client) func() (forge.User, error) {

@@ -81,6 +81,12 @@ func (c *Client) BranchTip(ctx context.Context, branch string) (string, error) {
 	return found.Commit.ID, nil
 }
 
+// DeleteTag deletes a tag, even a protected one.
+func (c *Client) DeleteTag(ctx context.Context, name string) error {
+	_, err := c.api.Tags.DeleteTag(c.config.Repo, name, gl.WithContext(ctx))
+	return forge.Explain(err, "delete the tag "+name, "the scope api and the Maintainer role")
+}
+
 // Pull implements [forge.Client].
 func (c *Client) Pull(ctx context.Context, number int) (forge.Pull, error) {
 	mr, _, err := c.api.MergeRequests.GetMergeRequest(c.config.Repo, int64(number), nil, gl.WithContext(ctx))

@@ -35,7 +35,7 @@ type Origin struct {
 func Find(ctx context.Context, client forge.Client, repo *gitrepo.Repo, branch, tip, commit string) (Origin, error) {
 	leads := []string{commit}
 	if kind := client.Config().Kind; kind == forge.Gitea || kind == forge.Forgejo {
-		later, err := descendants(ctx, repo, commit, tip)
+		later, err := Descendants(ctx, repo, commit, tip)
 		if err != nil {
 			return Origin{}, err
 		}
@@ -66,8 +66,8 @@ func Find(ctx context.Context, client forge.Client, repo *gitrepo.Repo, branch, 
 	return Origin{}, nil
 }
 
-// descendants lists the commits on tip's first-parent line that contain commit, oldest first.
-func descendants(ctx context.Context, repo *gitrepo.Repo, commit, tip string) ([]string, error) {
+// Descendants lists the commits on tip's first-parent line that contain commit, oldest first.
+func Descendants(ctx context.Context, repo *gitrepo.Repo, commit, tip string) ([]string, error) {
 	line, err := repo.Commits(ctx, commit+".."+tip, "--first-parent", "--reverse")
 	if err != nil {
 		return nil, err

@@ -196,7 +196,9 @@ func (w *world) attribution() (string, string) {
 				continue
 			}
 			sighting := api.Sighting{Cluster: "prod", Kind: api.SightingApply, Unit: unit, Policy: enforced, FirstSeen: time.Now(), Violations: []api.Violation{v}}
-			answer, err := finder.Begin().Cause(w.t.Context(), event.Workload, api.DeniedByRemit, sighting)
+			inquiry := finder.Begin()
+			answer, err := inquiry.Cause(w.t.Context(), event.Workload, api.DeniedByRemit, sighting)
+			inquiry.End()
 			must(w.t, err)
 			if answers = append(answers, answer); answer.Cause == api.CausePullRequest {
 				rules = append(rules, v.Rule)

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/forge"
@@ -34,10 +35,11 @@ type Finder struct {
 
 // repository is one that the routing file names.
 type repository struct {
-	id     string
-	place  forge.Config
-	secret routing.Secret
-	urls   []string
+	id    string
+	place forge.Config
+	host  routing.Forge
+	gate  *routing.Gate
+	urls  []string
 	// fetching keeps two searches from writing to the mirror at once.
 	fetching sync.Mutex
 }
@@ -51,11 +53,11 @@ func New(config *routing.Config, db *store.Store, releases *release.Archive, dir
 			if err != nil {
 				return nil, err
 			}
-			r := &repository{id: remote.RepositoryID(place.CloneURL()), place: place, secret: host.Token, urls: append([]string{place.CloneURL()}, listed.Aliases...)}
+			r := &repository{id: remote.RepositoryID(place.CloneURL()), place: place, host: host, gate: listed.Gate, urls: append([]string{place.CloneURL()}, listed.Aliases...)}
 			for _, address := range r.urls {
 				f.byID[remote.RepositoryID(address)] = r
 			}
-			if _, err := f.Forge(r.id); err != nil {
+			if err := config.CheckCredentials(host); err != nil {
 				return nil, err
 			}
 		}
@@ -70,9 +72,11 @@ func (f *Finder) Forge(id string) (forge.Client, error) {
 	if r == nil {
 		return nil, fmt.Errorf("the routing file no longer names %s", id)
 	}
-	config := r.place
-	var err error
-	if config.Token, err = f.config.Read(r.secret); err != nil {
+	// Only a GitHub App makes a request to sign in, and only when its token is about to end.
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	config, err := f.config.SignIn(ctx, r.host, r.place)
+	if err != nil {
 		return nil, err
 	}
 	return connect.Open(config)

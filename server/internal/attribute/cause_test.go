@@ -280,7 +280,7 @@ func TestASearchThatFailsStillGivesTheRoutedTeam(t *testing.T) {
 	r := w.refused("Start")
 	r.object.Namespace = "search"
 	w.forge.ServeGit("")
-	answer, err := w.finder.Begin().Cause(t.Context(), r.object, r.deniedBy, r.Sighting)
+	answer, err := w.begin().Cause(t.Context(), r.object, r.deniedBy, r.Sighting)
 	if err == nil || !strings.Contains(err.Error(), "fetch "+w.url()) || w.describe(answer) != "for [search]" {
 		t.Errorf("got %s, and the error %v", w.describe(answer), err)
 	}

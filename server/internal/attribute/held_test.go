@@ -9,7 +9,7 @@ import (
 
 func (w *world) held(last api.UnitEvent, refused *api.Unit) string {
 	w.t.Helper()
-	holds, err := NewBacklog().Holds(w.t.Context(), w.finder.Begin(), "prod", api.Event{Policy: w.enforced, Unit: &last}, *refused)
+	holds, err := NewBacklog().Holds(w.t.Context(), w.begin(), "prod", api.Event{Policy: w.enforced, Unit: &last}, *refused)
 	check(w.t, err)
 	var commits []string
 	for _, hold := range holds {
@@ -60,7 +60,7 @@ func TestWhichPullRequestsAreHeldBack(t *testing.T) {
 
 	hold := api.Hold{Repository: w.finder.Lane(refused), Commit: w.commits["Cart"]}
 	for applied, want := range map[string]string{"": "", "Applied": "", "Cart": "<Cart>", "Removal": "<Removal>"} {
-		got, err := w.finder.Begin().AppliedWith(t.Context(), *w.unit(applied), hold)
+		got, err := w.begin().AppliedWith(t.Context(), *w.unit(applied), hold)
 		if err != nil || w.named(got) != want {
 			t.Errorf("a unit at %q applied the cart with %q (%v), want %q", applied, w.named(got), err, want)
 		}
@@ -86,7 +86,7 @@ func TestWhetherGitStillHasAViolation(t *testing.T) {
 		{"Remove it", files{apiFile: ""}, ours, Fixed},
 	} {
 		w.push("alice", step.subject, step.change)
-		got, err := w.finder.Begin().StateInGit(t.Context(), step.denial, w.refused("Start").Sighting)
+		got, err := w.begin().StateInGit(t.Context(), step.denial, w.refused("Start").Sighting)
 		if err != nil || got != step.want {
 			t.Errorf("after %q it is %d (%v), want %d", step.subject, got, err, step.want)
 		}

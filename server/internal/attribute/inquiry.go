@@ -17,6 +17,7 @@ import (
 	"github.com/remit/remit/internal/forge"
 	"github.com/remit/remit/internal/gitrepo"
 	"github.com/remit/remit/internal/render"
+	"github.com/remit/remit/server/internal/isolate"
 	"github.com/remit/remit/server/internal/store"
 )
 
@@ -36,6 +37,7 @@ type Inquiry struct {
 	*Finder
 	mirrors  map[*repository]*mirror
 	renders  *lru.Cache[renderKey, *snapshot]
+	renderer *isolate.Renderer
 	previous map[renderKey]*render.Result // By a key without a commit.
 }
 
@@ -63,11 +65,14 @@ type snapshot struct {
 	previews map[previewKey]*decide.Preview
 }
 
-// Begin starts an inquiry.
+// Begin starts an inquiry. The caller must call [Inquiry.End].
 func (f *Finder) Begin() *Inquiry {
 	renders, _ := lru.New[renderKey, *snapshot](heldRenders) // It fails for a size below 1.
-	return &Inquiry{Finder: f, mirrors: map[*repository]*mirror{}, renders: renders, previous: map[renderKey]*render.Result{}}
+	return &Inquiry{Finder: f, renderer: isolate.New(f.config.Render), mirrors: map[*repository]*mirror{}, renders: renders, previous: map[renderKey]*render.Result{}}
 }
+
+// End stops the process that rendered for the inquiry.
+func (q *Inquiry) End() { q.renderer.Close() }
 
 func (q *Inquiry) fetched(ctx context.Context, r *repository) (*mirror, error) {
 	m := q.mirrors[r]
@@ -119,6 +124,8 @@ type history struct {
 	policy policy
 	followed
 	commits []string
+	// tagged says that the source follows the branch by way of the gate's signed tag.
+	tagged bool
 }
 
 // errStray marks a commit that the repository does not have on any branch.
@@ -129,7 +136,11 @@ func (q *Inquiry) history(ctx context.Context, s source, p policy) (*history, er
 	if err != nil {
 		return nil, err
 	}
-	h := &history{Inquiry: q, source: s, git: git, policy: p}
+	s, tagged, err := s.throughTag(ctx, git.client)
+	if err != nil {
+		return nil, err
+	}
+	h := &history{Inquiry: q, source: s, git: git, policy: p, tagged: tagged}
 	tip, err := git.Resolve(ctx, s.Attempted.Commit)
 	if errors.Is(err, gitrepo.ErrNoSuchCommit) {
 		return nil, fmt.Errorf("commit %s %w", forge.Short(s.Attempted.Commit), errStray)
@@ -159,7 +170,7 @@ func (h *history) at(ctx context.Context, i int) (*snapshot, error) {
 	}
 	opts := h.renderOptions()
 	opts.Previous = h.previous[series]
-	result, err := render.Commit(ctx, h.git.Dir(), key.commit, opts)
+	result, err := h.renderer.Commit(ctx, h.git.Dir(), key.commit, opts)
 	if err != nil {
 		return nil, fmt.Errorf("render %s: %w", forge.Short(key.commit), err)
 	}
@@ -175,9 +186,9 @@ func (h *history) renderOptions() render.Options {
 	if h.policy.bundle != nil {
 		opts.Settings = h.policy.bundle.Settings()
 	}
-	// The policy's authors do not decide what the server contacts.
-	opts.Settings.Render.ChartRepositories, opts.Settings.Render.Bases = h.config.Render.ChartRepositories, h.config.Render.Bases
-	opts.Settings.Render.Sources, opts.Settings.Render.Mirrors = nil, nil
+	if h.tagged {
+		opts.Tag = h.repository.gate.Tag.Name
+	}
 	return opts
 }
 

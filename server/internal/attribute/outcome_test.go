@@ -19,7 +19,7 @@ func runOutcomes(t *testing.T, cases []outcomeCase) {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
-			r, err := w.finder.Begin().Outcome(t.Context(), tc.story(w))
+			r, err := w.begin().Outcome(t.Context(), tc.story(w))
 			check(t, err)
 			w.expect(w.line(string(r.Outcome), describeCommit(r.Commit), describeRelease(r.Release)), tc.want, r.Explanation, tc.says)
 		})

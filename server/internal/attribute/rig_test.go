@@ -279,7 +279,7 @@ func (r sighting) withoutUnit() sighting {
 
 func (w *world) cause(r sighting) Answer {
 	w.t.Helper()
-	answer, err := w.finder.Begin().Cause(w.t.Context(), r.object, r.deniedBy, r.Sighting)
+	answer, err := w.begin().Cause(w.t.Context(), r.object, r.deniedBy, r.Sighting)
 	check(w.t, err)
 	return answer
 }
@@ -354,4 +354,11 @@ func (w *world) expect(got, want, explanation, says string) {
 	if explanation = w.named(explanation); got != want || !strings.Contains(explanation, says) {
 		w.t.Errorf("\ngot  %s: %s\nwant %s: … %s …", got, explanation, want, says)
 	}
+}
+
+// begin starts an inquiry that ends with the test.
+func (w *world) begin() *Inquiry {
+	inquiry := w.finder.Begin()
+	w.t.Cleanup(inquiry.End)
+	return inquiry
 }

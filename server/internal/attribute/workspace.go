@@ -10,6 +10,7 @@ import (
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/gitrepo"
 	"github.com/remit/remit/internal/render"
+	"github.com/remit/remit/server/internal/isolate"
 )
 
 // Workspace is where a refused object can be corrected: the branch that describes it, as it is now.
@@ -23,6 +24,8 @@ type Workspace struct {
 	Object *render.Object
 	// Options render the repository as the search for the cause did.
 	Options render.Options
+	// Renderer is the inquiry's own.
+	Renderer *isolate.Renderer
 }
 
 // ErrNoWorkspace says that the server cannot render and judge a denial's object, however often it tries.
@@ -49,7 +52,7 @@ func (q *Inquiry) Workspace(ctx context.Context, d api.Denial) (*Workspace, erro
 	if err != nil {
 		return nil, err
 	}
-	return &Workspace{Git: t.git.Repo, Branch: t.branch, Tip: tip, Bundle: enforced.bundle, Cluster: s.Cluster, Object: t.object.Object, Options: t.renderOptions()}, nil
+	return &Workspace{Git: t.git.Repo, Branch: t.branch, Tip: tip, Bundle: enforced.bundle, Cluster: s.Cluster, Object: t.object.Object, Options: t.renderOptions(), Renderer: q.renderer}, nil
 }
 
 // Mirror fetches a repository, named as in [api.Attribution].

@@ -37,6 +37,7 @@ func (s *Service) announceExpiries(ctx context.Context) error {
 		return err
 	}
 	inquiry := s.finder.Begin()
+	defer inquiry.End()
 	var routed []store.Expiry
 	for _, e := range pending {
 		err := guarded(ctx, func(ctx context.Context) (err error) {

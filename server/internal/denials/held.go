@@ -92,6 +92,7 @@ func (w *holdWatch) review(ctx context.Context, cluster string) error {
 		return err
 	}
 	inquiry := w.finder.Begin()
+	defer inquiry.End()
 	jam, err := newJam(ctx, inquiry, cluster, events, refusals)
 	if err != nil {
 		return err

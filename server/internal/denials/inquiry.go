@@ -46,6 +46,7 @@ func (s *Service) inquire(ctx context.Context, lane string) error {
 			return err
 		}
 		inquiry := s.finder.Begin()
+		defer inquiry.End()
 		var results []result
 		for _, r := range due {
 			if results = append(results, s.search(ctx, inquiry, r)); time.Since(start) > roundTime {

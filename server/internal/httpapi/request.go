@@ -16,15 +16,24 @@ const (
 	MaxLimit     = 1000
 )
 
-// ReadJSON decodes the request's body. It ignores unknown fields, which a newer client may send.
-func ReadJSON(c echo.Context, into any) error {
+// ReadBody reads the request's whole body.
+func ReadBody(c echo.Context) ([]byte, error) {
 	body, err := io.ReadAll(c.Request().Body)
 	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return tooLarge(over.Limit)
+		return nil, tooLarge(over.Limit)
 	}
 	if err != nil {
 		// Not 400, which would tell an agent that sending it again is pointless.
-		return Errorf(http.StatusRequestTimeout, "the request's body did not arrive whole: %v", err)
+		return nil, Errorf(http.StatusRequestTimeout, "the request's body did not arrive whole: %v", err)
+	}
+	return body, nil
+}
+
+// ReadJSON decodes the request's body. It ignores unknown fields, which a newer client may send.
+func ReadJSON(c echo.Context, into any) error {
+	body, err := ReadBody(c)
+	if err != nil {
+		return err
 	}
 	if err := json.Unmarshal(body, into); err != nil {
 		return Errorf(http.StatusBadRequest, "the request's body is not the JSON expected: %v", err)

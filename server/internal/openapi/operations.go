@@ -64,6 +64,19 @@ var operations = []operation{
 		query: []parameter{{"cluster", "string", "The cluster."}, {"instance", "string", "One instance. Without it, all of the cluster's."}},
 	},
 
+	{
+		method: post, path: api.WebhookPath, id: "takeWebhook", request: reflect.TypeFor[struct{}](), status: http.StatusAccepted,
+		summary: "Takes a forge's webhook, signed with a gate's secret, as a hint of where to look.",
+	},
+	{
+		method: get, path: api.StatementsPath, id: "listStatements", summary: "Lists the gate's signed statements on a branch, oldest first.", response: reflect.TypeFor[api.StatementList](),
+		query: []parameter{
+			{"repository", "string", "OWNER/NAME. It may be left out if only one has a gate."}, {"branch", "string", "The default branch, if left out."},
+			{"from", "string", "Start at the statement that covers this commit."}, {"to", "string", "End at the statement that covers this commit."},
+			{"after", "integer", "The value of next in the answer before."},
+		},
+	},
+
 	{method: post, path: api.ReportsPath, id: "report", summary: "Takes an agent's heartbeat and events.", request: reflect.TypeFor[api.AgentReport](), status: http.StatusNoContent},
 	{
 		method: get, path: api.DenialsPath, id: "listDenials", summary: "Lists denials, newest first.", response: reflect.TypeFor[api.DenialList](),

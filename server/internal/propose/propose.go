@@ -187,7 +187,9 @@ func (p *Proposer) record(ctx context.Context, d *api.Denial, next *api.Proposal
 
 // open finds a remedy for a denial, and sees that a pull request has it.
 func (p *Proposer) open(ctx context.Context, client forge.Client, d api.Denial) (*api.Proposal, error) {
-	w, err := p.finder.Begin().Workspace(ctx, d)
+	inquiry := p.finder.Begin()
+	defer inquiry.End()
+	w, err := inquiry.Workspace(ctx, d)
 	if errors.Is(err, attribute.ErrNoWorkspace) {
 		return &api.Proposal{State: api.ProposalNone, Explanation: explain(err) + ", so it could prove no fix"}, nil
 	}
@@ -252,7 +254,9 @@ func (p *Proposer) follow(ctx context.Context, client forge.Client, d api.Denial
 
 // deleteBranch tidies up. A branch that has moved stays, and so does one that cannot be deleted.
 func (p *Proposer) deleteBranch(ctx context.Context, d api.Denial) {
-	git, err := p.finder.Begin().Mirror(ctx, d.Attribution.Repository)
+	inquiry := p.finder.Begin()
+	defer inquiry.End()
+	git, err := inquiry.Mirror(ctx, d.Attribution.Repository)
 	if err == nil {
 		err = git.MoveBranch(ctx, d.Proposal.Branch, d.Proposal.Commit, "")
 	}

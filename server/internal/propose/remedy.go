@@ -47,7 +47,7 @@ func (s *search) Render(ctx context.Context, edited map[string][]byte) (*fix.Sta
 func (s *search) stateAt(ctx context.Context, commit string, edited map[string][]byte) (*fix.State, error) {
 	opts := s.Options
 	opts.Edited = edited
-	result, err := render.Commit(ctx, s.Git.Dir(), commit, opts)
+	result, err := s.Renderer.Commit(ctx, s.Git.Dir(), commit, opts)
 	if err != nil {
 		return nil, err
 	}

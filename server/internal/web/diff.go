@@ -56,10 +56,15 @@ func compare(before, after map[string]string) (changes []change) {
 			c.Verb = "removed"
 		}
 		lines := strings.Split(strings.TrimSuffix(udiff.Unified("a", "b", before[name], after[name]), "\n"), "\n")
-		for _, line := range lines[2:] { // The first two name the files.
-			c.Lines = append(c.Lines, diffLine{map[string]string{"+": "plus", "-": "minus", "@": "hunk"}[line[:min(1, len(line))]], report.Clean(line)})
-		}
+		c.Lines = coloured(lines[2:]) // The first two name the files.
 		changes = append(changes, c)
 	}
 	return changes
+}
+
+func coloured(lines []string) (shown []diffLine) {
+	for _, line := range lines {
+		shown = append(shown, diffLine{map[string]string{"+": "plus", "-": "minus", "@": "hunk"}[line[:min(1, len(line))]], report.Clean(line)})
+	}
+	return shown
 }

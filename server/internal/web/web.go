@@ -23,6 +23,7 @@ import (
 	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/internal/rollout"
 	"github.com/remit/remit/server/internal/fleet"
+	"github.com/remit/remit/server/internal/gate"
 	"github.com/remit/remit/server/internal/httpapi"
 	"github.com/remit/remit/server/internal/release"
 	"github.com/remit/remit/server/internal/store"
@@ -39,6 +40,9 @@ const contentPolicy = "default-src 'none'; style-src 'self'; img-src data:; form
 
 // Pages renders what is in a database.
 type Pages struct {
+	// Gate, if it is set before the pages are served, has its standing shown.
+	Gate *gate.Service
+
 	db        *store.Store
 	releases  *release.Archive
 	templates *template.Template
@@ -54,6 +58,7 @@ func New(db *store.Store, releases *release.Archive) *Pages {
 		"team":  teamName, "ruleAddress": ruleAddress, "channelOf": channelOf, "sighted": sighted, "tally": rollout.Tally,
 		"count": report.Count, "standing": notice.Standing, "cause": notice.ShortCause, "undelivered": notice.Undelivered,
 		"violation": notice.Violation, "where": notice.Where, "why": notice.Why, "lead": notice.Lead,
+		"subject": subjectName, "state": stateName,
 		"rulesByCluster": notice.RulesByCluster, "proposal": notice.Proposal,
 	}
 	return &Pages{db: db, releases: releases, templates: template.Must(template.New("").Funcs(functions).ParseFS(templateFiles, "templates/*.html"))}
@@ -74,6 +79,7 @@ func (p *Pages) Routes() []httpapi.Route {
 	for path, load := range map[string]func(echo.Context) (page, error){
 		"/": p.teams, "/denials": p.denials, "/denials/:id": p.denial, "/trends": p.trends, "/rules": p.rules, "/rules/:rule": p.rule,
 		"/releases": p.history, "/releases/:channel/:sequence": p.release, "/fleet": p.fleet,
+		"/decisions": p.decisions, "/decisions/:thread": p.decision,
 	} {
 		routes = append(routes, httpapi.Route{Method: http.MethodGet, Path: path, Access: httpapi.Read, Page: true, Handle: p.show(load)})
 	}
@@ -99,6 +105,9 @@ type page struct {
 	Release releaseView
 	Fleet   api.Fleet
 	Error   api.Error
+
+	Decisions decisionsView
+	Decision  decisionView
 }
 
 // failingWithin is three times as long as a server waits before it tries a failed build
