@@ -152,7 +152,8 @@ func TestAllDriversAgree(t *testing.T) {
 		{name: "a rule that quotes the Secret under review", after: secret("login", "forbidden", password), broken: "own-secret", refused: "own-secret"},
 		{
 			name: "a value that is not in the repository", after: workload("api", 1, "a", `hostNetwork: "${HOST}"`), broken: "host?", refused: "host?",
-			except: map[string]string{"admission": "", "audit": "", "attribution": ""}, // A cluster is sent the real value.
+			// A cluster is sent the real value. In a pull request, a person can vouch for it.
+			except: map[string]string{"admission": "", "audit": "", "attribution": "", "pr": "unknown-change"},
 		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
