@@ -23,7 +23,7 @@ type validator struct {
 }
 
 func (v *validator) add(path []string, hint, format string, args ...any) {
-	v.faults = append(v.faults, Fault{path, fmt.Sprintf(format, args...), hint})
+	v.faults = append(v.faults, Fault{Path: path, Message: fmt.Sprintf(format, args...), Hint: hint})
 }
 
 // validate finds the faults in values that have the right shape.

@@ -81,5 +81,6 @@ func (n *node) allComponents() (found []*node) {
 
 // copiesBetweenObjects reports whether a kustomization can carry a value from one object into another.
 func (n *node) copiesBetweenObjects() bool {
-	return n.hasPlugin || len(n.k.Replacements)+len(n.k.Vars)+len(n.k.Transformers)+len(n.k.Generators) > 0
+	k := &n.k
+	return n.hasPlugin || len(k.Replacements)+len(k.Vars)+len(k.Transformers)+len(k.Generators) > 0
 }

@@ -61,9 +61,10 @@ func (r *Recorder) Inputs() []string {
 	defer r.mu.Unlock()
 	inputs := slices.AppendSeq(slices.Collect(maps.Keys(r.files)), maps.Keys(r.dirs))
 	for name, kind := range r.kinds {
-		if kind == Missing {
+		switch kind {
+		case Missing:
 			inputs = append(inputs, name)
-		} else if kind == Submodule {
+		case Submodule:
 			inputs = append(inputs, name, GitModules)
 		}
 	}
