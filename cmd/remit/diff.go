@@ -60,6 +60,7 @@ func (f *diffFlags) run(cmd *cobra.Command, base string) (err error) {
 		}
 		f.render.Settings = bundle.Settings()
 	}
+	f.render.Progress = progressBar(cmd, renderingLabel)
 	draft, err := pr.CompareWorkTree(cmd.Context(), gitrepo.Open(f.root), base, bundle, f.render)
 	if err != nil {
 		return err

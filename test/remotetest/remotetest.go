@@ -178,6 +178,8 @@ func (s *Site) serve(w http.ResponseWriter, r *http.Request) {
 		}
 	case strings.HasPrefix(path, "/charts/downloads/"):
 		s.redirect(w, r, strings.TrimPrefix(path, "/charts/downloads/"))
+	case strings.HasPrefix(path, "/charts/latest/"):
+		http.Redirect(w, r, strings.Replace(path, "latest", "downloads", 1), http.StatusFound)
 	case strings.HasPrefix(path, "/moved/"):
 		s.redirect(w, r, "anything")
 	case strings.HasPrefix(path, "/git/"):

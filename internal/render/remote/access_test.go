@@ -261,7 +261,7 @@ func TestAMirrorStandsInForAListedHost(t *testing.T) {
 	site, _ := chartSite(t, true)
 	// The host that is stood in for is a server of this test too, so that it can say that nobody came.
 	original := remotetest.Start(t, false)
-	site.AddIndexEntry("absolute", "1.0.0", original.URL+"/stable/downloads/"+remotetest.Digest(webChart), remotetest.Digest(webChart))
+	site.AddIndexEntry("absolute", "1.0.0", original.URL+"/stable/latest/"+remotetest.Digest(webChart), remotetest.Digest(webChart))
 	repo := site.AddRepo(t, "apps")
 	commit := repo.Commit(t, map[string]string{"a.yaml": "a"})
 	t.Setenv("REMIT_CREDENTIALS", site.Credentials()+"\n"+original.Host+"=someone:wrong-password")

@@ -200,7 +200,15 @@ func (d download) RoundTrip(req *http.Request) (*http.Response, error) {
 	if credential.Password != "" {
 		req.SetBasicAuth(credential.Username, credential.Password)
 	}
-	return d.send(req)
+	resp, err := d.send(req)
+	if err != nil {
+		return nil, err
+	}
+	// The client would resolve a mirror's relative redirect against the host that the mirror stands in for.
+	if location, err := resp.Location(); err == nil {
+		resp.Header.Set("Location", location.String())
+	}
+	return resp, nil
 }
 
 // contact gives the URL to contact for address, which is its mirror if it has one.
