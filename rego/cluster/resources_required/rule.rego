@@ -41,9 +41,13 @@ _patch(container, path, missing) := [operation |
 ] if {
 	every pair in missing {
 		pair[0] == "requests"
-		not pair[1] in {name | some name, _ in container.resources.requests}
+		not pair[1] in _requested(container)
 	}
 } else := []
+
+_requested(container) := object.keys(container.resources.requests) if {
+	is_object(container.resources.requests)
+} else := set()
 
 _required := [["requests", "cpu"], ["requests", "memory"], ["limits", "cpu"], ["limits", "memory"]]
 
