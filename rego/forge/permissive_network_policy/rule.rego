@@ -116,12 +116,18 @@ _still_covered(change, old) if {
 _follows_its_pods(change, old) if {
 	not networkpolicy.cluster_wide(change.before)
 	not networkpolicy.picks_nothing_out(old.pods)
+	not _may_have_unknown_pods(change)
 	_deleted_or_selects_a_pod(change, old.direction)
 	every labels in _pods(change, old) {
 		some isolation in _remaining(change)
 		isolation.direction == old.direction
 		selectors.all_hold(isolation.pods, labels)
 	}
+}
+
+_may_have_unknown_pods(change) if {
+	namespace := input.namespaces[change.cluster][_namespace(change)]
+	object.get(namespace, "incomplete", false) == true
 }
 
 _deleted_or_selects_a_pod(change, _) if change.after == null

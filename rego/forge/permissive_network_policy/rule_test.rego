@@ -155,6 +155,19 @@ test_the_policy_of_one_application_follows_its_pods if {
 	count(_covering(_change(web, api), [api], [])) == 1
 }
 
+test_known_pods_excuse_nothing_where_a_source_was_not_rendered if {
+	web := _policy({"podSelector": _web})
+	api := _policy({"podSelector": {"matchLabels": {"app": "api"}}})
+	count(_partly_rendered(_change(web, null), [api], [])) == 1
+	count(_partly_rendered(_change(web, api), [api], [{"app": "api"}])) == 1
+	_partly_rendered(_change(web, null), [_deny], []) == set()
+}
+
+_partly_rendered(change, policies, pods) := _messages(change, {
+	"parameters": {"keepCoverage": true},
+	"namespaces": {"": {"shop": {"deleted": false, "incomplete": true, "policies": policies, "pod_labels": pods}}},
+})
+
 _cilium(spec) := object.union(_policy(object.union({"endpointSelector": {}}, spec)), {"kind": "CiliumNetworkPolicy"})
 
 _cluster_wide(spec) := object.union(_cilium(spec), {"kind": "CiliumClusterwideNetworkPolicy"})
