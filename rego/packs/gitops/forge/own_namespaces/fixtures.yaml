@@ -53,3 +53,35 @@ after:
     kind: Pod
     metadata: {name: api, namespace: shop}
     spec: {containers: [{name: api, image: "api:2"}]}
+---
+name: a webhook names a namespace
+parameters: {owners: {shop: [shop]}}
+pr: {author: sue, teams: {shop: [sue]}}
+after:
+  - apiVersion: admissionregistration.k8s.io/v1
+    kind: MutatingWebhookConfiguration
+    metadata: {name: mine, namespace: shop} # want "in no namespace"
+---
+name: a binding for the whole cluster names a namespace
+parameters: {owners: {shop: [shop]}}
+pr: {author: sue, teams: {shop: [sue]}}
+after:
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRoleBinding
+    metadata: {name: mine, namespace: shop} # want "in no namespace"
+---
+name: a custom kind that starts with Cluster names a namespace
+parameters: {owners: {shop: [shop]}}
+pr: {author: sue, teams: {shop: [sue]}}
+after:
+  - apiVersion: cert-manager.io/v1
+    kind: ClusterIssuer
+    metadata: {name: mine, namespace: shop} # want "in no namespace"
+---
+name: a database cluster is in its namespace
+parameters: {owners: {shop: [shop]}}
+pr: {author: sue, teams: {shop: [sue]}}
+after:
+  - apiVersion: postgresql.cnpg.io/v1
+    kind: Cluster
+    metadata: {name: mine, namespace: shop}

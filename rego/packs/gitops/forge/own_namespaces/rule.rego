@@ -5,6 +5,10 @@
 #   or members made the change. What counts is where the object is rendered, not
 #   which file was edited. The parameter team may change any namespace, and owns
 #   the namespaces that nobody else does and all that is in no namespace.
+#
+#   Kubernetes' own cluster-scoped kinds are in no namespace, whatever metadata.namespace
+#   says. So are kinds that start with Cluster, except Cluster itself and those of Cluster API.
+#   Any other custom kind counts as in the namespace that it names, even if it is cluster-scoped.
 # custom:
 #   id: own-namespaces
 #   fix: Leave that namespace as it is, or ask its team to approve this pull request.
@@ -36,7 +40,6 @@ package remit.forge.own_namespaces
 
 import data.remit.lib.authority
 import data.remit.lib.automation
-import data.remit.lib.changes
 import data.remit.lib.reach
 
 violation contains {"msg": msg, "fix": fix, "object": min(positions), "path": path, "approvers": approvers} if {
@@ -52,7 +55,7 @@ violation contains {"msg": msg, "fix": fix, "object": min(positions), "path": pa
 	fix := sprintf("Leave it as it is, or ask a member of %s to approve this pull request.", [who])
 }
 
-_changed[changes.home(change)] contains i if some i, change in input.objects
+_changed[reach.home(change)] contains i if some i, change in input.objects
 
 _describe(namespace, owners) := "the object is in no namespace" if {
 	namespace == ""

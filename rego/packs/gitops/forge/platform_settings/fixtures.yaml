@@ -152,3 +152,58 @@ after:
       name: open
       labels:
         pod-security.kubernetes.io/enforce: privileged # want "is set to privileged"
+---
+name: a rename that changes the source
+before:
+  - apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: shop, namespace: shop}
+    spec:
+      sourceRef: {kind: GitRepository, name: fleet}
+after:
+  - apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: store, namespace: shop}
+    spec:
+      sourceRef: {kind: GitRepository, name: mine} # want "the source is changed"
+---
+name: a rename that keeps the source
+before:
+  - apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: shop, namespace: shop}
+    spec:
+      sourceRef: {kind: GitRepository, name: fleet}
+after:
+  - apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: store, namespace: shop}
+    spec:
+      sourceRef: {kind: GitRepository, name: fleet}
+---
+name: a new Kustomization names its source
+after:
+  - apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: shop, namespace: shop}
+    spec:
+      sourceRef: {kind: GitRepository, name: fleet}
+---
+name: a rename drops the service account while a Kustomization with none is deleted
+before:
+  - apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: shop, namespace: shop}
+    spec:
+      serviceAccountName: shop
+  - apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: other, namespace: shop}
+    spec:
+      path: ./other
+after:
+  - apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: store, namespace: shop}
+    spec: # want "the service account is changed"
+      path: ./shop

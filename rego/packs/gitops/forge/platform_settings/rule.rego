@@ -10,7 +10,9 @@
 #   - the pod-security.kubernetes.io labels of a Namespace.
 #
 #   A new Kustomization or HelmRelease that names no service account is free, unless it
-#   replaces one that did. So is a new Namespace at the restricted level.
+#   replaces one that did. So is a new Namespace at the restricted level. A new object
+#   replaces all of its kind that the pull request deletes from its namespace, and
+#   must keep the source of one of them.
 # custom:
 #   id: platform-settings
 #   fix: Leave the setting as it is, or ask the team to approve this pull request.
@@ -83,12 +85,21 @@ _flux_unit(change) := {{"path": path, "what": sprintf("%s is changed", [noun])} 
 		["the service account", ["spec", "serviceAccountName"]],
 		["the cluster that it applies to", ["spec", "kubeConfig"]],
 	]
-	_differs_from_predecessors(change, path)
+	_changed_or_dropped(change, path)
 } | {{"path": path, "what": "the source is changed"} |
 	_is_flux_unit(changes.after(change))
-	change.before != null
+	changes.predecessors(change) != set()
 	some path in [["spec", "sourceRef"], ["spec", "chartRef"], ["spec", "chart", "spec", "sourceRef"]]
-	_changed(change, path)
+	_differs_from_predecessors(change, path)
+}
+
+_changed_or_dropped(change, path) if _differs_from_predecessors(change, path)
+
+# Without the setting a unit has the controller's own rights, so one predecessor that lacked it is no excuse.
+_changed_or_dropped(change, path) if {
+	object.get(change.after, path, null) in {null, ""}
+	some previous in changes.predecessors(change)
+	not object.get(previous, path, null) in {null, ""}
 }
 
 _is_flux_unit(resource) if changes.is_a(resource, "kustomize.toolkit.fluxcd.io", "Kustomization")

@@ -40,3 +40,25 @@ after:
     kind: PersistentVolumeClaim
     metadata: {name: data, namespace: shop}
     spec: {resources: {requests: {storage: 2Gi}}}
+---
+name: force replaces it
+objects:
+  - removal: replaced
+    before:
+      apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: {name: data, namespace: shop}
+      spec: {storageClassName: slow}
+    after:
+      apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: {name: data, namespace: shop} # want "force deletes it"
+      spec: {storageClassName: fast}
+---
+name: a definition names a team's namespace
+parameters: {owners: {shop: [shop]}}
+pr: {author: sue, teams: {shop: [sue]}}
+before:
+  - apiVersion: apiextensions.k8s.io/v1
+    kind: CustomResourceDefinition
+    metadata: {name: carts.example.com, namespace: shop} # want "its owner, platform"

@@ -2,8 +2,9 @@
 # title: What holds data is deleted only by its owner
 # description: |
 #   A revert does not bring back a Namespace, a volume claim, a StatefulSet or the
-#   objects of a CRD. The rule counts whatever takes one out of the render, and a
-#   renamed Kustomization, which prunes its objects though they stay in git. An
+#   objects of a CRD. The rule counts whatever takes one out of the render, a
+#   renamed Kustomization, which prunes its objects though they stay in git, and a
+#   change to an immutable field under force, which deletes the object first. An
 #   object that the reconciler leaves behind is not deleted.
 #
 #   The owner is the team that the parameter owners gives its namespace to, or else the
@@ -36,7 +37,6 @@
 package remit.forge.protected_deletions
 
 import data.remit.lib.authority
-import data.remit.lib.changes
 import data.remit.lib.reach
 
 violation contains {"msg": msg, "fix": fix, "object": i, "path": ["metadata", "name"], "approvers": approvers} if {
@@ -52,6 +52,8 @@ violation contains {"msg": msg, "fix": fix, "object": i, "path": ["metadata", "n
 _effect(change) := "its unit is renamed, so it is deleted and made anew" if {
 	change.after != null
 	change.removal == "pruned"
+} else := "force deletes it and makes it anew to change an immutable field" if {
+	change.removal == "replaced"
 } else := "it is deleted" if {
 	change.removal == "pruned"
 } else := "it leaves the render, and may be deleted" if {
@@ -61,7 +63,7 @@ _effect(change) := "its unit is renamed, so it is deleted and made anew" if {
 
 # Gives each list of owners of whom one has yet to agree.
 _missing(change) := {sort(teams) | not _granted_by_one(teams)} if {
-	teams := reach.owners(input.parameters.owners, changes.home(change))
+	teams := reach.owners(input.parameters.owners, reach.home(change))
 	teams != set()
 } else := {group.owners | some group in groups; not authority.approved_by_owners(group.owners, group.required)} if {
 	groups := [group | some group in change.owner_groups; group.required > 0]

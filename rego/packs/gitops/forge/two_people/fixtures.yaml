@@ -69,3 +69,11 @@ after:
     kind: Pod
     metadata: {name: api, namespace: shop}
     spec: {containers: [{name: api, image: "other:1"}]}
+---
+name: a cluster that is listed under another name
+cluster: home
+parameters: {clusters: [home]}
+after:
+  - apiVersion: v1 # want "needs 2 people"
+    kind: ConfigMap
+    metadata: {name: settings, namespace: shop}

@@ -5,9 +5,14 @@
 #   pull request cannot approve it, and a bot is nobody. A change reaches production
 #   if it alters an object or an unknown source in one of the clusters, or one that
 #   is tied to no cluster. Where production is a set of namespaces, give the rule a scope.
+#
+#   The default clusters match only names such as prod. A cluster with another name,
+#   such as fleet or home, is not guarded until you list it.
 # custom:
 #   id: two-people
 #   fix: Ask somebody who has not pushed to this pull request to approve it.
+#   setup:
+#     clusters: [production, fleet]
 #   parameters:
 #     type: object
 #     properties:

@@ -112,3 +112,65 @@ after:
     aggregationRule:
       clusterRoleSelectors:
         - {} # want "rules of other roles"
+---
+name: labels add a role that escalates to others
+before:
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      name: ops
+      labels:
+        rbac.authorization.k8s.io/aggregate-to-edit: "false"
+    rules:
+      - {apiGroups: ["*"], resources: ["*"], verbs: ["*"]}
+after:
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      name: ops
+      labels:
+        rbac.authorization.k8s.io/aggregate-to-edit: "true" # want "on to an aggregated role"
+        rbac.authorization.k8s.io/aggregate-to-view: "true" # want "on to an aggregated role"
+    rules:
+      - {apiGroups: ["*"], resources: ["*"], verbs: ["*"]}
+---
+name: a label on a role that cannot escalate
+before:
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      name: ops
+      labels:
+        app: ops
+    rules:
+      - {apiGroups: ["*"], resources: ["*"], verbs: [get]}
+after:
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      name: ops
+      labels:
+        rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rules:
+      - {apiGroups: ["*"], resources: ["*"], verbs: [get]}
+---
+name: an upgrade changes the version and drops a label
+before:
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      name: ops
+      labels:
+        helm.sh/chart: ops-1.0.0
+        app: ops
+    rules:
+      - {apiGroups: ["*"], resources: ["*"], verbs: ["*"]}
+after:
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      name: ops
+      labels:
+        helm.sh/chart: ops-1.1.0
+    rules:
+      - {apiGroups: ["*"], resources: ["*"], verbs: ["*"]}

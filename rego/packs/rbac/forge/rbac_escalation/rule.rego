@@ -4,7 +4,9 @@
 #   Covers binding cluster-admin to somebody new, adding the verbs escalate, bind or
 #   impersonate to a role (a wildcard on the resources that they apply to counts),
 #   binding a role of the repository that has them, and widening an aggregated role.
-#   Taking rights away is free.
+#   A new label or label value on a ClusterRole that has them or is aggregated counts too,
+#   since a label can add its rules to another role. A new value of helm.sh/chart or
+#   app.kubernetes.io/version is free, and so is taking rights away.
 #
 #   The rule cannot see a role that is only in the cluster: name it under roles.
 # custom:
@@ -46,6 +48,23 @@ violation contains {"msg": msg, "fix": fix, "object": i, "path": problem.path, "
 	not authority.granted(team)
 	msg := sprintf("%s, which needs the approval of the team %s", [problem.what, team])
 	fix := sprintf("Grant less, or ask a member of %s to approve this pull request.", [team])
+}
+
+# Any label may match the selector of an aggregated role. A new role is refused for its rules already.
+violation contains {"msg": msg, "fix": fix, "object": i, "path": path, "approvers": [team]} if {
+	some i, change in input.objects
+	change.before != null
+	changes.is_a(changes.after(change), "rbac.authorization.k8s.io", "ClusterRole")
+	_escalates_if_aggregated(change.after)
+	some key, _ in change.after.metadata.labels
+	path := ["metadata", "labels", key]
+	changes.differs(change, path)
+	not _is_upgrade(change, key)
+	team := input.parameters.team
+	not authority.granted(team)
+	what := sprintf("the label %s may pass this role's rights on to an aggregated role", [key])
+	msg := sprintf("%s, which needs the approval of the team %s", [what, team])
+	fix := sprintf("Leave the label as it was, or ask a member of %s to approve this pull request.", [team])
 }
 
 _bound(change) := {{"path": ["subjects", i], "what": what} |
@@ -133,6 +152,16 @@ _aggregated(change) := {{"path": ["aggregationRule", "clusterRoleSelectors", i],
 	what := "the role takes in the rules of other roles"
 	some i, selector in change.after.aggregationRule.clusterRoleSelectors
 	not selector in object.get(changes.before(change), ["aggregationRule", "clusterRoleSelectors"], [])
+}
+
+_escalates_if_aggregated(role) if _escalations(role) != set()
+
+_escalates_if_aggregated(role) if is_object(role.aggregationRule)
+
+# Every upgrade of a chart rewrites these labels.
+_is_upgrade(change, key) if {
+	key in {"helm.sh/chart", "app.kubernetes.io/version"}
+	change.before.metadata.labels[key]
 }
 
 _unresolved(change) := {{"path": path, "what": "a value that cannot be resolved may grant more rights"} |
