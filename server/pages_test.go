@@ -76,7 +76,7 @@ var markup = regexp.MustCompile(`<[^>]*>`)
 // reads expects a page's status, and each text on it. A text that starts with ! must not be there.
 func (r *rig) reads(path string, status int, texts ...string) {
 	r.t.Helper()
-	got := r.request(http.MethodGet, path, "")
+	got := r.request(http.MethodGet, path, "", "Accept: text/html")
 	if got.status != status || !strings.HasPrefix(got.header.Get("Content-Type"), "text/html") {
 		r.t.Errorf("%s: %d %s", path, got.status, got.body)
 		return

@@ -28,11 +28,12 @@ func tooLarge(limit int64) error {
 	return Errorf(http.StatusRequestEntityTooLarge, "the request's body is over this route's limit of %d bytes", limit)
 }
 
-// unrouted answers a request that matches no route. Outside the paths that programs call, a person has mistyped it.
+// unrouted answers a request that matches no route. A browser gets a page, unless the path is one that programs call.
 func (r router) unrouted(err error, c echo.Context) {
 	path := c.Request().URL.Path
 	forPrograms := strings.Contains(path, "/api/") || strings.Contains(path, "/bundles/")
-	asPage := errors.Is(err, echo.ErrNotFound) && isRead(c.Request()) && !forPrograms
+	fromBrowser := strings.Contains(c.Request().Header.Get("Accept"), "text/html")
+	asPage := errors.Is(err, echo.ErrNotFound) && isRead(c.Request()) && fromBrowser && !forPrograms
 	if asPage {
 		err = Errorf(http.StatusNotFound, "There is no page at this address.")
 	}
