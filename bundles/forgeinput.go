@@ -60,6 +60,8 @@ type Namespace struct {
 	// Policies are its NetworkPolicies, CiliumNetworkPolicies, ResourceQuotas and
 	// LimitRanges, and every CiliumClusterwideNetworkPolicy, changed or not.
 	Policies []Object `json:"policies,omitempty"`
+	// Incomplete says that a source which was not rendered may hold more of its objects.
+	Incomplete bool `json:"incomplete,omitempty"`
 	// PodLabels are the distinct sets of labels of its Pods and pod templates.
 	PodLabels []map[string]string `json:"pod_labels,omitempty"`
 }

@@ -20,6 +20,9 @@ func (t *trial) exemptEarlierRevisions(ctx context.Context, v *Verdict) {
 	claimed := t.review
 	claimed.Owners = nil
 	for _, owner := range t.owners {
+		if !t.kinds().SharesContainer(subject(t.review), owner.Object) {
+			break
+		}
 		claimed.Owners = append(claimed.Owners, owner.Object)
 	}
 	held := t.alreadyHeld(ctx)

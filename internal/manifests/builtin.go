@@ -90,7 +90,9 @@ var kubernetesVersion = regexp.MustCompile(`(^|/)v\d+((alpha|beta)\d+)?$`)
 func meant(ref bundles.ObjectRef) string {
 	// A custom resource's group has a dot, and is none of Kubernetes' own.
 	inGroup := builtinByGroup()[ref.Group()]
-	if slices.Contains(inGroup, ref.Kind) || inGroup == nil && strings.Contains(ref.Group(), ".") || ref.Kind == "List" {
+	hasStraySuffix := slices.Contains(builtinByGroup()[strings.TrimSuffix(ref.Group(), ".k8s.io")], ref.Kind)
+	isCustom := inGroup == nil && strings.Contains(ref.Group(), ".") && !hasStraySuffix
+	if slices.Contains(inGroup, ref.Kind) || isCustom || ref.Kind == "List" {
 		return ""
 	}
 	for _, kind := range builtinKinds() {

@@ -27,7 +27,9 @@ func (f *Facts) addObjects(c *render.Comparison) {
 	var rest []*Entry
 	known := map[string]sources{}
 	for _, name := range names {
-		known[name] = newSources(byCluster[name], unapplied)
+		known[name] = newSources(byCluster[name], unapplied, known)
+	}
+	for _, name := range names {
 		for _, e := range byCluster[name] {
 			e.Unresolved = known[name].unresolved(e)
 			if changed := !e.Same || len(e.Unresolved) > 0 || e.Removal != ""; changed && !e.Context {
@@ -38,6 +40,10 @@ func (f *Facts) addObjects(c *render.Comparison) {
 		}
 		f.noteIncomplete(name, c)
 		f.describeNamespaces(name, byCluster[name])
+		for key, namespace := range f.Namespaces[name] {
+			namespace.Incomplete = f.Incomplete[name].After.Covers(key)
+			f.Namespaces[name][key] = namespace
+		}
 	}
 	f.Entries = append(f.Entries, rest...)
 	f.addUnknown(c, known)

@@ -227,6 +227,24 @@ func TestAChangeToSomethingUnknownNeedsAnApproval(t *testing.T) {
 		{"an Application's other source", withArgo(files{"a.yaml": argoChart, "values/web.yaml": "a: 1", "extra/m.yaml": configMap("a", "")}), files{"extra/m.yaml": configMap("a", "a: b")}, "", ""},
 		{"a library that Jsonnet may import", withArgo(files{"a.yaml": application("{" + here + ", path: app}"), "app/main.jsonnet": "{}", "lib/x.libsonnet": "1"}), files{"lib/x.libsonnet": "2"}, unknown, ""},
 
+		{"a data file that Jsonnet may import", withArgo(files{"a.yaml": application("{" + here + ", path: app}"), "app/main.jsonnet": "{}", "cfg/a.json": "{}"}), files{"cfg/a.json": `{"a": 1}`}, unknown, ""},
+		{"a file that a plugin may read", withArgo(files{"a.yaml": application("{" + here + ", path: app, plugin: {}}"), "app/x": "1", "envs/a.yaml": "a: 1"}), files{"envs/a.yaml": "a: 2"}, unknown, ""},
+		{"a dot folder beside a plugin", withArgo(files{"a.yaml": application("{" + here + ", path: app, plugin: {}}"), "app/x": "1"}), files{".ci/a.yaml": "a: 2"}, "", ""},
+		{"an Application's retries", withArgo(files{"a.yaml": argoChart, "values/web.yaml": "a: 1", "extra/m.yaml": configMap("a", "")}),
+			files{"a.yaml": strings.Replace(argoChart, "spec: {", "spec: {revisionHistoryLimit: 3, syncPolicy: {retry: {limit: 2}}, ", 1)}, "", ""},
+		{"the values of Applications that a forge generates", withArgo(files{"envs/eu/values.yaml": "a: 1", "a.yaml": "{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, " +
+			"metadata: {name: a, namespace: argocd}, spec: {generators: [{pullRequest: {}}], template: {spec: {sources: [{chart: web, helm: {valueFiles: ['$v/envs/{{name}}/values.yaml']}}]}}}}"}),
+			files{"envs/eu/values.yaml": "a: 2"}, unknown, "pullRequest generator"},
+		{"values that only something outside uses", files{"lib/Chart.yaml": "{name: lib, type: library}", "lib/values-prod.yaml": "a: 1", "m.yaml": configMap("a", "")},
+			files{"lib/values-prod.yaml": "a: 2"}, unknown, "no HelmRelease or Application in this repository uses"},
+		{"the Secret behind a variable for another cluster",
+			cluster(files{unit: strings.Replace(fromSecret, "prune", "kubeConfig: {secretRef: {name: far}}, prune", 1), "shop/p.yaml": privileged, "clusters/one/vars.yaml": encrypted("vars", "HOST", "a")}),
+			files{"clusters/one/vars.yaml": encrypted("vars", "HOST", "b")}, unknown, ""},
+		{"the Secret behind a variable that a ConfigMap passes on", cluster(files{
+			unit:               applies("shop", "shop", "postBuild: {substituteFrom: [{kind: ConfigMap, name: passed}]}") + strings.ReplaceAll(strings.Replace(fromSecret, "name: shop,", "name: passing,", 1), "path: shop", "path: passing"),
+			"passing/map.yaml": configMap("passed", "HOST: '${OUTER}'"), "shop/p.yaml": privileged, "clusters/one/vars.yaml": encrypted("vars", "OUTER", "a"),
+		}), files{"clusters/one/vars.yaml": encrypted("vars", "OUTER", "b")}, unknown, ""},
+
 		{"a file in a root that still does not build", broken, files{"shop/space.yaml": shopSpace}, "undecided", "gone.yaml"},
 		{"a file that a broken kustomization never came to", cluster(files{list: "resources: [", "shop/q.yaml": quota("8Gi")}), files{"shop/q.yaml": quota("500Gi")}, "undecided", ""},
 		{"a file outside a broken root", broken, files{"README.md": "x"}, "", "broken before this change"},

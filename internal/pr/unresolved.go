@@ -16,12 +16,16 @@ type sources struct {
 	entries map[unit.Key]*Entry
 	// regenerated holds the Secrets that a controller makes from an object that the change touches.
 	regenerated map[unit.Key]bool
+	// clusters holds the sources of every cluster, since a unit can apply its objects to another one.
+	clusters map[string]sources
+	// following holds the entries whose values are being traced, so that a cycle ends.
+	following map[*Entry]bool
 }
 
 // newSources indexes a cluster's entries. Those that nothing applies count where
 // the cluster has none of that name, since the renderer falls back on them too.
-func newSources(entries, unapplied []*Entry) sources {
-	s := sources{entries: map[unit.Key]*Entry{}, regenerated: map[unit.Key]bool{}}
+func newSources(entries, unapplied []*Entry, clusters map[string]sources) sources {
+	s := sources{entries: map[unit.Key]*Entry{}, regenerated: map[unit.Key]bool{}, clusters: clusters, following: map[*Entry]bool{}}
 	for _, e := range slices.Concat(entries, unapplied) {
 		key := unit.KeyOf(e.source.Value)
 		if other := s.entries[key]; other == nil || !e.Same && other.Cluster == e.Cluster {
@@ -63,6 +67,11 @@ func (s sources) altered(key unit.Key) bool {
 // unresolved lists the unknown values of an object that the change may have altered.
 // A placeholder that stays the same can still stand for something new.
 func (s sources) unresolved(e *Entry) (paths [][]string) {
+	if len(e.Unknown) == 0 || s.following[e] {
+		return nil
+	}
+	s.following[e] = true
+	defer delete(s.following, e)
 	for _, path := range e.Unknown {
 		value := at(e.After, path...)
 		wasUnknown := e.Same || slices.ContainsFunc(e.UnknownBefore, func(old []string) bool { return slices.Equal(old, path) })
@@ -82,12 +91,16 @@ func (s sources) feeds(e *Entry, placeholder string) bool {
 		variables = append(variables, match[1])
 	}
 	for root := e.source.Root; root != nil; root = root.Parent {
-		u := s.entries[unit.Key{Group: root.Unit.Group(), Kind: root.Unit.Kind, Namespace: root.Unit.Namespace, Name: root.Unit.Name}]
-		if u == nil || root.Unit.Kind == "" {
+		if root.Definition == nil {
+			continue
+		}
+		home := s.clusters[root.Parent.Cluster]
+		u := home.entries[unit.KeyOf(root.Definition.Value)]
+		if u == nil {
 			continue
 		}
 		if u.differs(variables, "spec", "postBuild", "substitute") ||
-			s.listChanged(u, variables, "spec", "postBuild", "substituteFrom") || s.listChanged(u, nil, "spec", "valuesFrom") {
+			home.listChanged(u, variables, "spec", "postBuild", "substituteFrom") || home.listChanged(u, nil, "spec", "valuesFrom") {
 			return true
 		}
 		// A variable that is passed down may have another name above.
@@ -105,7 +118,14 @@ func (s sources) listChanged(u *Entry, keys []string, path ...string) bool {
 	return u.differs(nil, path...) || slices.ContainsFunc(nested.List(at(u.After, path...)), func(ref any) bool {
 		key := unit.Key{Kind: nested.Text(ref, "kind"), Namespace: u.After.Ref().Namespace, Name: nested.Text(ref, "name")}
 		source := s.entries[key]
-		return s.regenerated[key] || source != nil && (source.differs(keys, "data") || source.differs(keys, "stringData"))
+		if source == nil {
+			return s.regenerated[key]
+		}
+		// A ConfigMap may pass on a variable whose own value is out of sight.
+		passesOn := slices.ContainsFunc(s.unresolved(source), func(path []string) bool {
+			return len(keys) == 0 || len(path) < 2 || slices.Contains(keys, path[1])
+		})
+		return s.regenerated[key] || passesOn || source.differs(keys, "data") || source.differs(keys, "stringData")
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,20 +80,25 @@ func (v Values) Replace(text, mask string) string {
 	return text
 }
 
-// Object gives an object as it may be printed: a Secret keeps its keys and loses its values.
+// Object gives an object as it may be printed: a Secret, also one inside another object, keeps its keys and loses its values.
 func Object(object map[string]any) map[string]any { return Change(nil, object) }
 
 // Change is [Object] for the later of two forms. A value that differs from the earlier one reads [Changed].
 func Change(before, after map[string]any) map[string]any {
-	if !IsSecret(after) {
-		return after
-	}
 	mask := func(path ...string) {
 		marker := Mask
 		if old, depth := nested.Reach(before, path); depth == len(path) && !reflect.DeepEqual(old, nested.Get(after, path...)) {
 			marker = Changed
 		}
 		after = nested.With(after, marker, path...)
+	}
+	if original := after; !IsSecret(after) {
+		nested.Leaves(original, func(path []string, leaf any) {
+			if leaf != nil && isEmbeddedSecret(original, path, nested.Text(leaf)) {
+				mask(path...)
+			}
+		})
+		return after
 	}
 	for _, section := range Sections {
 		if after[section] != nil && nested.Map(after, section) == nil {
@@ -106,6 +112,25 @@ func Change(before, after map[string]any) map[string]any {
 		mask(LastApplied...)
 	}
 	return after
+}
+
+var (
+	secretKind   = regexp.MustCompile(`kind"?: *["']?Secret\b`)
+	secretValues = regexp.MustCompile(`\b(data|stringData)("?:|/)|/(data|stringData)\b`)
+)
+
+// isEmbeddedSecret reports whether a leaf of some other object holds a Secret's values. A ResourceSet can
+// hold a whole Secret, as a map or as text, and a Kustomization can hold a patch for one.
+func isEmbeddedSecret(object map[string]any, path []string, text string) bool {
+	for i, step := range path {
+		if slices.Contains(Sections, step) && IsSecret(nested.Map(object, path[:i]...)) {
+			return true
+		}
+	}
+	if !secretValues.MatchString(text) {
+		return false
+	}
+	return secretKind.MatchString(text) || IsSecret(nested.Map(nested.Get(object, path[:len(path)-1]...), "target"))
 }
 
 // WithoutCopy gives a Secret without the [LastApplied] annotation, and any other object as it is.

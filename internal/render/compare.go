@@ -1,8 +1,10 @@
 package render
 
 import (
+	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/remit/remit/internal/manifests"
 	"github.com/remit/remit/internal/render/tree"
@@ -125,7 +127,7 @@ func (c *Comparison) Unknowns(altered func(cluster string, key unit.Key) bool) (
 		slices.Sort(changes[i].Files)
 		changes[i].Files = slices.Compact(changes[i].Files)
 	}
-	return append(changes, c.moved()...), unchanged
+	return slices.Concat(changes, c.moved(), c.unusedValues(changes)), unchanged
 }
 
 func (u *Unknown) sameAs(other *Unknown) bool {
@@ -147,7 +149,8 @@ func (c *Comparison) addGone(changes []UnknownChange, old *Unknown) []UnknownCha
 // changedInputs lists the changed files that u depends on.
 func (c *Comparison) changedInputs(u *Unknown) (files []string) {
 	for _, name := range u.Inputs {
-		if c.changed[name] {
+		// A chart is read whole, with its README.
+		if c.changed[name] && path.Ext(name) != ".md" {
 			files = append(files, name)
 		}
 	}
@@ -155,7 +158,8 @@ func (c *Comparison) changedInputs(u *Unknown) (files []string) {
 		return files
 	}
 	for name := range c.changed {
-		inFolder := !c.Rendered(name) && slices.ContainsFunc(u.Folders, func(dir string) bool { return couldBeInput(name, dir) })
+		unjudged := !c.Rendered(name) || c.isOtherValues(name)
+		inFolder := unjudged && slices.ContainsFunc(u.Folders, func(dir string) bool { return couldBeInput(name, dir) })
 		if inFolder || slices.Contains(u.Imports, path.Ext(name)) {
 			files = append(files, name)
 		}
@@ -164,9 +168,33 @@ func (c *Comparison) changedInputs(u *Unknown) (files []string) {
 }
 
 // couldBeInput reports whether a build of dir might read a file that it has not come to.
-// The top of a repository holds much that no build reads, so there only manifests count.
+// The top of a repository holds much that no build reads, so there only YAML and JSON outside dot folders count.
 func couldBeInput(name, dir string) bool {
-	return tree.Under(name, dir) && (manifests.HasExtension(name) || dir != "." && path.Ext(name) != ".md")
+	if dir == "." {
+		return manifests.HasExtension(name) && !strings.HasPrefix(name, ".")
+	}
+	return tree.Under(name, dir) && path.Ext(name) != ".md"
+}
+
+func (c *Comparison) isOtherValues(name string) bool {
+	return c.Before.otherValues[name] || c.After.otherValues[name]
+}
+
+// unusedValues gives a change for each values file, other than a chart's defaults, in a chart that no
+// unit in the repository renders. Something outside may install the chart with that file.
+func (c *Comparison) unusedValues(explained []UnknownChange) (changes []UnknownChange) {
+	for _, name := range slices.Sorted(maps.Keys(c.changed)) {
+		if !c.isOtherValues(name) || c.before.applied[name] || c.after.applied[name] ||
+			slices.ContainsFunc(explained, func(other UnknownChange) bool { return slices.Contains(other.Files, name) }) {
+			continue
+		}
+		u := &Unknown{Gap: Gap{
+			Position: Position{File: name}, Source: name, What: "a chart's values file that no HelmRelease or Application in this repository uses",
+			Hint: "commit the HelmRelease or Application that uses it",
+		}}
+		changes = append(changes, UnknownChange{Before: u, After: u, Files: []string{name}})
+	}
+	return changes
 }
 
 // Leftover reports whether an object of the later rendering is there only because the unit

@@ -163,14 +163,7 @@ func (d *discovery) belongsToKustomization(dir string) bool {
 
 // isValues reports whether a file belongs to a chart and holds no object.
 func (d *discovery) isValues(f *file) bool {
-	if len(f.Items) > 0 || len(d.files.charts) == 0 {
-		return false
-	}
-	dir := path.Dir(f.name)
-	for d.files.charts[dir] == nil && dir != "." {
-		dir = path.Dir(dir)
-	}
-	return d.files.charts[dir] != nil
+	return len(f.Items) == 0 && len(d.files.charts) > 0 && d.files.chartOf(f.name) != ""
 }
 
 // take renders each candidate by itself, and makes entries of them. With sift, it leaves out those that another applies.

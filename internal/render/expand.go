@@ -295,6 +295,7 @@ func identify(o *Object, cluster string) string {
 // Other controllers that apply what an object points to.
 var foreignUnits = map[unit.Key]bool{
 	{Group: "helm.cattle.io", Kind: "HelmChart"}:        true,
+	{Group: "helm.cattle.io", Kind: "HelmChartConfig"}:  true,
 	{Group: "fleet.cattle.io", Kind: "GitRepo"}:         true,
 	{Group: "helm.crossplane.io", Kind: "Release"}:      true,
 	{Group: "kubernetes.crossplane.io", Kind: "Object"}: true,

@@ -47,11 +47,11 @@ func (r *renderer) fetches() bool {
 	return len(listed.ChartRepositories)+len(listed.Bases)+len(listed.Sources) > 0
 }
 
-// buildEntriesAhead builds the charts and kustomizations among entries in parallel.
+// buildEntriesAhead builds the charts among entries in parallel. Kustomizations take turns, and a long wait would count against their time limit.
 func (r *renderer) buildEntriesAhead(ctx context.Context, entries []*entry) error {
 	var scopes []scoped
 	for _, e := range entries {
-		if e.trial == nil && (e.kind == chartRoot || e.kind == kustomizeRoot && r.fetches()) {
+		if e.trial == nil && e.kind == chartRoot {
 			env, marker := r.entryScope(e)
 			env.Home, env.Capabilities = e.cluster, r.capabilities(newCustomAPIs())
 			scopes = append(scopes, scoped{unit.NewScope(env, marker, nil), e.render})

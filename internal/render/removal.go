@@ -79,14 +79,12 @@ func isKept(o *Object, withUnit bool) bool {
 	return byFlux || byHelm || byArgo
 }
 
-// prunes reports whether a unit deletes by itself what it no longer applies.
+// prunes reports whether a unit deletes by itself what it no longer applies. A suspended one does so once it is resumed.
 func prunes(unit bundles.Object) bool {
 	spec := unit["spec"]
 	switch unit["kind"] {
 	case "Kustomization":
-		return nested.Get(spec, "prune") == true && nested.Get(spec, "suspend") != true
-	case "HelmRelease":
-		return nested.Get(spec, "suspend") != true
+		return nested.Get(spec, "prune") == true
 	case "Application":
 		automated := nested.Map(spec, "syncPolicy", "automated")
 		return automated["prune"] == true && automated["enabled"] != false
@@ -99,10 +97,13 @@ func prunes(unit bundles.Object) bool {
 // cascades reports whether deleting a root's unit deletes the objects that it applied.
 func cascades(root *Root) bool {
 	unit := root.Definition.Value
+	if nested.Get(unit["spec"], "suspend") == true {
+		return false
+	}
 	switch unit["kind"] {
 	case "Kustomization":
 		if policy := unit.Text("spec", "deletionPolicy"); policy != "" && policy != "MirrorPrune" {
-			return policy != "Orphan" && nested.Get(unit["spec"], "suspend") != true
+			return policy != "Orphan"
 		}
 	case "Application":
 		// An ApplicationSet gives its Applications the finalizer, unless it is told not to.

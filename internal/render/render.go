@@ -184,6 +184,7 @@ func (r *renderer) result(entries []*entry, x *expansion) *Result {
 			result.Unused = append(result.Unused, f.name)
 		}
 	}
+	result.otherValues = r.files.otherValues()
 	for at := range x.index.answers {
 		result.referred[at], result.referred[placedKey{Key: at.Key}] = true, true
 	}

@@ -94,6 +94,8 @@ type Result struct {
 	own        map[string]bool
 	parts      map[string]bool // The files that were not read as plain files.
 	top        string
+	// otherValues holds the values files in local charts, other than their defaults.
+	otherValues map[string]bool
 	// objectless lists the plain files that hold no object.
 	objectless []string
 	// referred holds the sources, ConfigMaps and Secrets that some unit looked up, in its cluster and in the one with no name.

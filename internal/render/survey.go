@@ -211,6 +211,36 @@ func cause(err error) error {
 	return err
 }
 
+// otherValues gives the files of local charts that can only be values for some release to name.
+// Those under ci/ are left out, since by convention they are for a chart's own tests.
+func (in *inventory) otherValues() map[string]bool {
+	found := map[string]bool{}
+	for _, f := range in.list {
+		dir := in.chartOf(f.name)
+		if dir == "" || len(f.Items) > 0 || path.Ext(f.name) == ".json" {
+			continue
+		}
+		name := tree.Rel(f.name, dir)
+		isOwn := slices.Contains([]string{helm.ChartFile, "values.yaml", "requirements.yaml"}, name)
+		// In a repository that is one chart, much else lies beside it.
+		isUnrelated := tree.Under(name, "ci") || tree.Under(name, "tests") || strings.HasPrefix(name, ".") || dir == "." && !strings.Contains(name, "values")
+		found[f.name] = !isOwn && !isUnrelated
+	}
+	return found
+}
+
+// chartOf gives the folder of the chart that holds a file, or "".
+func (in *inventory) chartOf(name string) string {
+	dir := path.Dir(name)
+	for in.charts[dir] == nil {
+		if dir == "." {
+			return ""
+		}
+		dir = path.Dir(dir)
+	}
+	return dir
+}
+
 // reconcilerObjects gives the objects of Flux and Argo CD as they are written, applied or not.
 func (in *inventory) reconcilerObjects() (objects []bundles.Object) {
 	for _, f := range in.list {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"testing/fstest"
 	"time"
 
@@ -63,7 +64,9 @@ func Fit(ctx context.Context, shipped fs.FS, dir string, opts check.Options) (*F
 		return nil, diag.WithHint(errors.New(fault.Message), "give --from the top of a GitOps repository")
 	}
 	for _, finding := range result.Findings {
-		if finding.Level == diag.Error && !finding.Failed {
+		// A built-in check, such as that of a misspelt workload, has no setting.
+		isRule := slices.ContainsFunc(bundle.Rules(), func(r bundles.Rule) bool { return r.ID == finding.Rule })
+		if finding.Level == diag.Error && !finding.Failed && isRule {
 			f.Broken[finding.Rule]++
 		}
 	}

@@ -98,6 +98,7 @@ func (s *survey) findClusters(ctx context.Context) (clusters []bundles.Cluster, 
 	for key := range objectKeys(declared) {
 		delete(lost, key)
 	}
+	addRedefined(lost, s.result, declared)
 	if len(lost) == 0 {
 		s.settings, s.result = settings, declared
 	}
@@ -144,4 +145,21 @@ func objectKeys(result *render.Folders) map[unit.Key]bool {
 		}
 	}
 	return keys
+}
+
+// addRedefined adds each object that no unit applies, and whose content the declared roots do not have under any cluster.
+func addRedefined(lost map[unit.Key]bool, all, declared *render.Folders) {
+	kept := map[string]bool{}
+	for _, cluster := range declared.Clusters {
+		for _, o := range cluster.Objects {
+			kept[unit.KeyOf(o.Value).String()+unit.Content(o)] = true
+		}
+	}
+	for _, cluster := range all.Clusters {
+		for _, o := range cluster.Objects {
+			if key := unit.KeyOf(o.Value); render.IsSpare(cluster.Name) && !kept[key.String()+unit.Content(o)] {
+				lost[key] = true
+			}
+		}
+	}
 }

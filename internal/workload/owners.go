@@ -142,6 +142,15 @@ func runsTemplateOf(object, owner bundles.Object) bool {
 	})
 }
 
+// SharesContainer reports whether the object has a container of the same name as one in the owner's template, as revisions of one workload do.
+func (k Kinds) SharesContainer(object, owner bundles.Object) bool {
+	made, _ := k.pod(object)
+	template, _ := k.pod(owner)
+	return slices.ContainsFunc(Items(template, "spec", "containers"), func(container bundles.Object) bool {
+		return named(Items(made, "spec", "containers"), container.Text("name")) != nil
+	})
+}
+
 // AddsContainers reports whether the object has a container that the owner's template lacks.
 func (k Kinds) AddsContainers(object, owner bundles.Object) bool {
 	made, _ := k.pod(object)

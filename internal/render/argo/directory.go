@@ -69,7 +69,7 @@ func (o directoryOptions) build(ctx context.Context, fsys tree.FS, dir string) (
 			product.Gaps = append(product.Gaps, rendered.Gap{
 				Position: rendered.Position{File: fsys.Origin(name)}, What: "the output of " + fsys.Origin(name) + ": Jsonnet is never run",
 				Hint: "run it yourself, and pipe its output to 'remit check -'", Digest: tree.Digest(fsys, dir),
-				Imports: []string{".jsonnet", ".libsonnet"},
+				Imports: []string{".jsonnet", ".libsonnet"}, Folders: []string{"."},
 			})
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name)):
 			if err := readManifest(fsys, name, &product); failed == nil {

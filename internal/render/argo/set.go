@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -47,7 +49,30 @@ func renderSet(ctx context.Context, scope *unit.Scope) error {
 		}
 		s.Objects = append(s.Objects, objects...)
 	}
+	for i := range s.Gaps {
+		s.Gaps[i].Folders = append(s.Gaps[i].Folders, s.templateFolders()...)
+	}
 	return nil
+}
+
+// templateFolders gives the folders in which the Applications that could not be generated would find their files.
+func (s *set) templateFolders() (folders []string) {
+	nested.Leaves(s.Template, func(field []string, leaf any) {
+		name, n := nested.Text(leaf), len(field)
+		switch isValuesFile := n > 3 && field[n-2] == "valueFiles"; {
+		case isValuesFile && strings.HasPrefix(name, "$"):
+			_, name, _ = strings.Cut(name, "/")
+		case isValuesFile && !path.IsAbs(name):
+			name = nested.Text(nested.Get(s.Template, field[:n-3]...), "path") + "/" + name
+		case !isValuesFile && (n == 0 || field[n-1] != "path" || slices.Contains(field, "kustomize")):
+			return
+		}
+		if fixed, _, templated := strings.Cut(name, "{{"); templated {
+			name = path.Dir(fixed)
+		}
+		folders = append(folders, s.FS.Origin(path.Join(".", name)))
+	})
+	return folders
 }
 
 func (s *set) applications(ctx context.Context, generator map[string]any, field []string) (objects []*rendered.Object, err error) {

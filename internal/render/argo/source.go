@@ -131,6 +131,7 @@ func (src *source) renderFolder(ctx context.Context, dir string) ([]*rendered.Ob
 		src.app.Gaps = append(src.app.Gaps, rendered.Gap{
 			Position: src.at("plugin"), What: strings.TrimSpace("the output of the plugin "+src.Plugin.Name) + " for " + dir + ": plugins are never run",
 			Hint: "run it yourself, and pipe its output to 'remit check -'", Digest: tree.Digest(src.tree(), dir),
+			Folders: []string{"."}, // A plugin can read the whole repository.
 		})
 		return nil, nil
 	case src.Helm != nil:

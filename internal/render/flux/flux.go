@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/nested"
@@ -70,7 +71,7 @@ func BootstrapURL(o bundles.Object) (url string, ok bool) {
 // Location gives the address of a source, and the fields that decide which files it provides. They are nil for any other object.
 func Location(o bundles.Object) (url string, fields map[string]any) {
 	spec := nested.Map(o["spec"])
-	if !is(o, sourceGroup, "GitRepository") && !is(o, sourceGroup, "OCIRepository") && !is(o, sourceGroup, "Bucket") {
+	if ref := o.Ref(); ref.Group() != sourceGroup || !slices.Contains([]string{"GitRepository", "OCIRepository", "HelmRepository", "Bucket"}, ref.Kind) {
 		return "", nil
 	}
 	fields = map[string]any{}

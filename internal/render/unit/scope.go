@@ -173,8 +173,14 @@ func Content(o *rendered.Object) string {
 // withoutSchedule drops the fields of a spec that say when a reconciler acts, since they do not change what it applies.
 func withoutSchedule(spec any) map[string]any {
 	fields := maps.Clone(nested.Map(spec))
-	for _, name := range []string{"interval", "retryInterval", "timeout", "dependsOn", "wait", "healthChecks"} {
+	for _, name := range []string{"interval", "retryInterval", "timeout", "dependsOn", "wait", "healthChecks", "revisionHistoryLimit", "info"} {
 		delete(fields, name)
+	}
+	if policy := maps.Clone(nested.Map(fields["syncPolicy"])); policy != nil {
+		delete(policy, "retry")
+		if fields["syncPolicy"] = policy; len(policy) == 0 {
+			delete(fields, "syncPolicy")
+		}
 	}
 	return fields
 }

@@ -4,6 +4,7 @@ items:
 - metadata: {name: first}
   spec: &host
     hostNetwork: true # want
+    containers: [{name: app}]
 - metadata: {name: second}
   spec:
     <<: *host
