@@ -15,7 +15,7 @@ import (
 const module = "github.com/remit/remit/"
 
 // drivers gather objects and print verdicts. Only cmd/remit wires one to another.
-var drivers = []string{"internal/check", "internal/pr", "internal/agent", "internal/impact", "server"}
+var drivers = []string{"internal/check", "internal/pr", "internal/agent", "internal/impact", "internal/scaffold", "server"}
 
 // leaves import nothing of Remit but each other, so every layer may use them.
 var leaves = []string{"internal/atomicfile", "internal/diag", "internal/kustomizer", "internal/nested", "internal/redact", "internal/yamldoc"}
@@ -36,7 +36,7 @@ func forbidden(from, to string) string {
 		return "every layer imports this package, so it imports no layer"
 	case within(from, "bundles") && !within(to, "bundles") && !within(to, leaves...):
 		return "the public API lies beneath the rest"
-	case within(to, drivers...) && !within(from, "cmd") && !sameDriver && !runsTheGate:
+	case within(to, drivers...) && !within(from, "cmd") && !sameDriver && !runsTheGate && !fitsAPolicy:
 		return "only cmd imports a driver; what two drivers share belongs in internal/decide or beneath it"
 	case within(from, "internal/decide") && (within(to, "internal/kube", "internal/forge", "internal/gitrepo") || to == "internal/render"):
 		return "code that decides does no I/O"
