@@ -15,7 +15,7 @@ import (
 const module = "github.com/remit/remit/"
 
 // drivers gather objects and print verdicts. Only cmd/remit wires one to another.
-var drivers = []string{"internal/check", "internal/pr", "internal/agent", "internal/impact", "internal/scaffold", "server"}
+var drivers = []string{"internal/check", "internal/pr", "internal/agent", "internal/impact", "server"}
 
 // leaves import nothing of Remit but each other, so every layer may use them.
 var leaves = []string{"internal/atomicfile", "internal/diag", "internal/kustomizer", "internal/nested", "internal/redact", "internal/yamldoc"}
@@ -29,6 +29,8 @@ func forbidden(from, to string) string {
 	sameDriver := slices.ContainsFunc(drivers, func(driver string) bool { return within(from, driver) && within(to, driver) })
 	// The server's gate is remit pr run as a service, and its evidence is checked by running that again.
 	runsTheGate := within(from, "server", "internal/evidence") && within(to, "internal/pr")
+	// To fit a policy to a repository is to run remit check on it.
+	fitsAPolicy := within(from, "internal/scaffold") && within(to, "internal/check")
 	switch {
 	case within(to, "cmd"), within(to, "test") && !strings.HasSuffix(from, "test"):
 		return "the product imports no command and no test code"
