@@ -28,6 +28,9 @@ const (
 	chartConfigMap
 	chartEncryptedValues
 	chartEncryptedVariable
+	argoValuesFile
+	argoPlugin
+	argoGenerator
 	unfetchedBase
 	patchedUnfetchedBase
 	// The rest take everything from elsewhere, the Namespace too.
@@ -159,6 +162,8 @@ func (n tenant) write() files {
 	case chartEncryptedVariable:
 		f["shop/web.yaml"] = release("values: {memory: '${MEMORY}'}")
 		f["clusters/one/shop-vars.yaml"], variables = n.variables(memory)
+	case argoValuesFile, argoPlugin, argoGenerator:
+		f["shop/web.yaml"], f["envs/shop/values.yaml"], f["tools/shop/run.sh"] = n.application(), "memory: "+memory, "true"
 	case unfetchedBase, patchedUnfetchedBase:
 		f["shop/kustomization.yaml"] = fmt.Sprintf("resources: [own/space.yaml, '%s?ref=v%d']\n", remoteBase, n.version)
 		if n.delivery == patchedUnfetchedBase && n.memory > 0 {
@@ -178,6 +183,20 @@ func (n tenant) write() files {
 			fluxObject("Kustomization", "shop", "prune: true, path: shop, sourceRef: {kind: "+kind+", name: shop}, "+variables)
 	}
 	return f
+}
+
+// application gives an Application or ApplicationSet whose quota comes from the tenant's values file.
+func (n tenant) application() string {
+	const object = "{apiVersion: argoproj.io/v1alpha1, kind: %s, metadata: {name: shop, namespace: argocd}, spec: {%s}}"
+	spec := "destination: {namespace: shop}, sources: [{repoURL: '" + deployURL + "', ref: v}, " +
+		"{repoURL: 'https://charts.example.test', chart: web, targetRevision: 1.0.0, helm: {valueFiles: [$v/envs/shop/values.yaml]}}]"
+	switch n.delivery {
+	case argoPlugin:
+		spec = "destination: {namespace: shop}, source: {repoURL: '" + deployURL + "', path: tools/shop, plugin: {}}"
+	case argoGenerator:
+		return fmt.Sprintf(object, "ApplicationSet", "generators: [{scmProvider: {}}], template: {spec: {"+spec+"}}")
+	}
+	return fmt.Sprintf(object, "Application", spec)
 }
 
 // variables gives the object that holds the tenant's variable, and the fields by which its Kustomization reads it.
