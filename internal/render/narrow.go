@@ -119,7 +119,8 @@ func (p part) hasObject(o *Object) bool {
 	return p.hasRoot(o.Root) || p.touches(o.Root) && p.hold(o.Locate().File)
 }
 
-// narrow leaves in a result only what comes of the folders, and reports whether there is anything.
+// narrow leaves in a result only what comes of the folders, and reports whether a unit outside them applies any of it.
+// If none does, the rest of the source says nothing about their cluster, and must not serve as their inventory.
 func (r *Result) narrow(wanted folders, files *inventory) (found bool) {
 	p := part{wanted, map[*Root]bool{}}
 	r.Clusters = slices.DeleteFunc(r.Clusters, func(c *Cluster) bool {
@@ -148,7 +149,10 @@ func (r *Result) narrow(wanted folders, files *inventory) (found bool) {
 			r.Skipped += len(f.Skipped)
 		}
 	}
-	return len(r.Unknown) > 0 || slices.ContainsFunc(r.Clusters, func(c *Cluster) bool { return len(c.Objects) > 0 })
+	appliedFromOutside := func(root *Root) bool { return root.Definition != nil && !p.hasObject(root.Definition) }
+	return slices.ContainsFunc(r.Clusters, func(c *Cluster) bool {
+		return (len(c.Objects) > 0 || len(r.Unknown) > 0) && slices.ContainsFunc(c.Roots, appliedFromOutside)
+	})
 }
 
 // isElsewhere reports whether a gap lies in one of the files that its root builds, rather than in the root's unit.

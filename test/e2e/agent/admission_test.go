@@ -60,7 +60,7 @@ func admission(t *testing.T, w *world) {
 		}
 		want := []string{
 			"[limitranges pods pods/ephemeralcontainers pods/resize podtemplates replicationcontrollers resourcequotas] [CREATE UPDATE]",
-			"[daemonsets deployments replicasets statefulsets] [CREATE UPDATE]", "[cronjobs jobs] [CREATE UPDATE]",
+			"[daemonsets deployments replicasets statefulsets] [CREATE UPDATE]", "[rollouts] [CREATE UPDATE]", "[cronjobs jobs] [CREATE UPDATE]",
 		}
 		if !slices.Equal(matched, want) || fmt.Sprint(hook["failurePolicy"], hook["timeoutSeconds"]) != "Fail3" {
 			t.Errorf("got %s", asJSON(hook))

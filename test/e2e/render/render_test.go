@@ -171,7 +171,8 @@ func TestAChartsFindingPointsAtTheValue(t *testing.T) {
 	dir := serveCharts(t).example(t, "flux")
 	file := dir + "/releases/releases.yaml"
 	harness.WriteFile(t, file, strings.Replace(harness.ReadFile(t, file), "    replicas: 3\n", "    hostNetwork: true\n", 1))
-	out := harness.Remit(t, "check", ".", "--policy", harness.Path(t, "rego")).In(dir).Expect(t, 1).Stdout
+	// The shipped policy is strict, and lists none of the example's remote charts.
+	out := harness.Remit(t, "check", ".", "--policy", harness.Path(t, "rego")).In(dir).Expect(t, 2).Stdout
 	if want := "releases/releases.yaml:24: error: Deployment payments/payments-cart breaks rule no-host-network"; !strings.Contains(out, want) {
 		t.Errorf("want %q in:\n%s", want, out)
 	}
