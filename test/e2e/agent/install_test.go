@@ -86,7 +86,7 @@ func install(t *testing.T, w *world) {
 		names := regexp.MustCompile(`remit_[a-z_]+`).FindAllString(render(t, "monitoring"), -1)
 		for _, name := range names {
 			// This server gates no repository. The gate's own tests look for those metrics.
-			if !strings.HasPrefix(name, "remit_gate_") && !regexp.MustCompile(fmt.Sprintf(`(?m)^%s[ {]`, name)).MatchString(page + string(served)) {
+			if !strings.HasPrefix(name, "remit_gate_") && !regexp.MustCompile(fmt.Sprintf(`(?m)^%s[ {]`, name)).MatchString(page+string(served)) {
 				t.Errorf("there is no metric %s", name)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -156,6 +157,13 @@ func TestAMergeWithoutAuthorityDoesNotDeploy(t *testing.T) {
 	deployed(undone, "false true")
 	w.awaitMessage(t, "shop", "deploys go on")
 	w.checkEvidence(t, start, merged.Commit, good)
+
+	served := w.get(t, w.server.URL+"/metrics")
+	for _, name := range regexp.MustCompile(`remit_gate_[a-z_]+`).FindAllString(harness.ReadFile(t, harness.Path(t, "deploy/monitoring/alerts.yaml")), -1) {
+		if !strings.Contains(served, "\n"+name+"{") {
+			t.Errorf("an alert uses %s, which the server does not give", name)
+		}
+	}
 }
 
 func (w *world) checkEvidence(t *testing.T, start, refused, good string) {
