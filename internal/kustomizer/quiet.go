@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 )
 
-// quiet keeps kustomize from printing its warnings about deprecated fields. They name
-// no file, and the reconcilers build such kustomizations all the same.
+// quiet keeps kustomize from printing its warnings about deprecated fields and sortOptions. They
+// name no file, and the reconcilers build such kustomizations all the same.
 //
 // Kustomize has no setting for this: it writes to os.Stderr and to the standard logger. So both are
 // diverted from the moment that it reads such a kustomization until restore is called. Whatever
@@ -32,7 +32,7 @@ func (q *quiet) ReadFile(name string) ([]byte, error) {
 		return data, err
 	}
 	var k types.Kustomization
-	if k.Unmarshal(data) == nil && len(*k.CheckDeprecatedFields()) > 0 {
+	if k.Unmarshal(data) == nil && (len(*k.CheckDeprecatedFields()) > 0 || k.SortOptions != nil) {
 		q.stderr, q.logged = os.Stderr, log.Writer()
 		os.Stderr = nil // A write to a nil file fails quietly.
 		log.SetOutput(withoutWarnings{q.logged})
@@ -51,7 +51,7 @@ func (q *quiet) restore() {
 type withoutWarnings struct{ io.Writer }
 
 func (w withoutWarnings) Write(line []byte) (int, error) {
-	if bytes.Contains(line, []byte("well-defined vars that were never replaced")) {
+	if bytes.Contains(line, []byte("well-defined vars that were never replaced")) || bytes.Contains(line, []byte("Sorting order is set both")) {
 		return len(line), nil
 	}
 	return w.Writer.Write(line)
