@@ -40,8 +40,9 @@ demo: ## Play a refusal after merge, from pull request to fix, on a real Gitea, 
 test: ## Run the tests that need only Go and git
 	go test -timeout 30m $(TESTFLAGS) ./...
 
+# The detector's own memory does not fit under the limit that the skipped test sets. "make test" runs that test.
 race: ## Run the concurrent packages' tests under the race detector, which needs a C compiler
-	CGO_ENABLED=1 go test -race -timeout 60m $(TESTFLAGS) $(RACE_PACKAGES)
+	CGO_ENABLED=1 go test -race -skip TestTheChildIsStoppedAtItsMemoryLimit -timeout 60m $(TESTFLAGS) $(RACE_PACKAGES)
 
 lint: ## Lint the Go, the Rego and the workflow templates
 	scripts/with-tools golangci-lint -- golangci-lint run

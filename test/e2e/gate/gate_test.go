@@ -157,13 +157,6 @@ func TestAMergeWithoutAuthorityDoesNotDeploy(t *testing.T) {
 	deployed(undone, "false true")
 	w.awaitMessage(t, "shop", "deploys go on")
 	w.checkEvidence(t, start, merged.Commit, good)
-
-	served := w.get(t, w.server.URL+"/metrics")
-	for _, name := range regexp.MustCompile(`remit_gate_[a-z_]+`).FindAllString(harness.ReadFile(t, harness.Path(t, "deploy/monitoring/alerts.yaml")), -1) {
-		if !strings.Contains(served, "\n"+name+"{") {
-			t.Errorf("an alert uses %s, which the server does not give", name)
-		}
-	}
 }
 
 func (w *world) checkEvidence(t *testing.T, start, refused, good string) {
@@ -174,6 +167,13 @@ func (w *world) checkEvidence(t *testing.T, start, refused, good string) {
 	wantWords(t, remit("--server", w.server.URL, good[:10]).Expect(t, 0).Stdout, "passed: pull request 2", "author:    paula")
 	out := remit("--server", w.server.URL, start+"..", "--save", file, "--format", "csv").Expect(t, 1).Stdout
 	wantWords(t, out, refused+",1,'=Raise,paula,", ",refused,Refused: it needs an approval from platform.")
+	served := w.get(t, w.server.URL+"/metrics")
+	for _, name := range regexp.MustCompile(`remit_gate_[a-z_]+`).FindAllString(harness.ReadFile(t, harness.Path(t, "deploy/monitoring/alerts.yaml")), -1) {
+		if !strings.Contains(served, "\n"+name+"{") {
+			t.Errorf("an alert uses %s, which the server does not give", name)
+		}
+	}
+
 	w.server.Stop()
 	wantWords(t, remit("--file", file, refused+"..").Expect(t, 0).Stdout, "Verified 2 statements on main")
 
