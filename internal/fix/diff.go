@@ -47,6 +47,15 @@ func secretsIn(raw []byte) (secrets redact.Values) {
 			}
 		}
 	}
+	// A folded value is broken at any of its spaces.
+	for _, value := range secrets {
+		for word := range strings.FieldsSeq(value) {
+			secrets.Add(word)
+		}
+	}
+	for _, doc := range docs {
+		secrets.AddEmbedded(nested.Map(doc.Value))
+	}
 	for _, value := range secrets {
 		for line := range strings.Lines(value) {
 			secrets.Add(line)

@@ -41,6 +41,16 @@ func (g *Gate) NextLanding(ctx context.Context, branch, previous, tip string) (L
 	if err != nil {
 		return l, err
 	}
+	// A pull request can be marked as merged at any commit, so its last one must be its own too.
+	if came.Pull != nil && came.Pull.MergeCommit != l.Commit && slices.Contains(line, came.Pull.MergeCommit) {
+		last, err := origin.Find(ctx, g.Client, g.Repo, branch, tip, came.Pull.MergeCommit)
+		if err != nil {
+			return l, err
+		}
+		if last.Pull == nil || last.Pull.Number != came.Pull.Number || last.Start != came.Start {
+			came.Pull = nil
+		}
+	}
 	end := ""
 	if came.Pull != nil && g.Repo.Contains(ctx, previous, came.Start) {
 		l.Number, end = came.Pull.Number, came.Pull.MergeCommit

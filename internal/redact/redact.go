@@ -133,6 +133,20 @@ func isEmbeddedSecret(object map[string]any, path []string, text string) bool {
 	return secretKind.MatchString(text) || IsSecret(nested.Map(nested.Get(object, path[:len(path)-1]...), "target"))
 }
 
+// AddEmbedded enters the values of the Secrets that lie inside another object.
+func (v *Values) AddEmbedded(object map[string]any) {
+	nested.Leaves(object, func(path []string, leaf any) {
+		if text := nested.Text(leaf); !IsSecret(object) && isEmbeddedSecret(object, path, text) {
+			v.Add(text)
+		}
+	})
+}
+
+// MayHoldSecret reports whether some YAML text generates, embeds or patches a Secret.
+func MayHoldSecret(text string) bool {
+	return strings.Contains(text, "secretGenerator") || secretKind.MatchString(text) && secretValues.MatchString(text)
+}
+
 // WithoutCopy gives a Secret without the [LastApplied] annotation, and any other object as it is.
 func WithoutCopy(object map[string]any) map[string]any {
 	if !IsSecret(object) || nested.Get(object, LastApplied...) == nil {

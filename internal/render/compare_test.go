@@ -110,3 +110,11 @@ func TestWhichUnknownsAChangeAffects(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOverlayThatCannotBeParsedMayUseAnyBase(t *testing.T) {
+	repo := overlays(t)
+	repo.Write(t, "live/c/kustomization.yaml", "namePrefx: c-\nresources: [../../bases/a]\n")
+	if got := commitOf(t, repo, Options{}).BrokenInputs(); got["bases/a/quota.yaml"] != "live/c" || got["live/a/kustomization.yaml"] != "" {
+		t.Errorf("got %v", got)
+	}
+}

@@ -17,7 +17,7 @@ import (
 const (
 	heldBack     = " The rest of this Kustomization is held back."
 	forcedEffect = "Under force: true, Flux deletes an object that it cannot update in place before it asks whether the replacement is allowed." + heldBack
-	goneEffect   = "Flux had applied the object, and cannot put it back while the write is refused. Its force annotation lets Flux delete an object in order to replace it." + heldBack
+	goneEffect   = "Flux had applied the object, and cannot put it back while the write is refused." + heldBack
 	unseenEffect = "This Kustomization has force: true, so Flux may have deleted the object in order to replace it. The agent could not look." + heldBack
 	// maxLookedFor bounds how many of a forcing Kustomization's objects are looked for after each attempt.
 	maxLookedFor = 200

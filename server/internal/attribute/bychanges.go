@@ -56,8 +56,7 @@ func (t *trail) unchanged(ctx context.Context, deniedBy string, path []string) e
 	case t.Sighting.Unit.SettingsChanged:
 		return t.suspect(ctx, "The object has not changed in this repository, but the unit's patches or variables have changed elsewhere.")
 	}
-	t.answer.Cause, t.answer.Explanation = api.CausePolicy, "The object has not changed since it was last applied, so the gate's policy has, or something else that the gate reads."
-	return nil
+	return t.suspect(ctx, "The object has not changed since it was last applied, so the gate's policy has, or something else that the gate reads.")
 }
 
 // unknownAt reports whether git lacks a value at, below or above a field of the object.

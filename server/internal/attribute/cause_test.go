@@ -155,7 +155,7 @@ func TestARuleThatTheServerCannotRun(t *testing.T) {
 		{"none did", func(w *world) sighting {
 			w.merge("bob", "After", unrelated("More."))
 			return w.refused("Start").byOtherGate()
-		}, "policy-change, apps/shop/api.yaml:1, for [shop]", "has not changed since it was last applied"},
+		}, "unknown, apps/shop/api.yaml:1, for [shop]", "has not changed since it was last applied"},
 		{"the unit has never applied anything", func(w *world) sighting {
 			w.merge("alice", "Add", files{"apps/shop/web.yaml": deployment("web", "hostPID: true")})
 			w.merge("bob", "After", unrelated("More."))

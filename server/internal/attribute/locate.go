@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/codeowners"
+	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/internal/yamldoc"
 )
@@ -55,15 +56,26 @@ func (p *placed) besideValues(file string) bool {
 	return p.Root.Unit.Kind == api.KindHelmRelease || isChart || !strings.HasPrefix(file, p.Root.Path+"/")
 }
 
-// surrounding returns the lines around one, as far as they are in its YAML document.
+// surrounding returns the lines around one, as far as they are in its YAML document. It gives none if that may hold a Secret.
 func surrounding(raw []byte, line int) (lines []api.SourceLine) {
 	text, err := yamldoc.Text(raw)
 	if err != nil {
 		return nil
 	}
 	all := strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
+	isDivider := func(text string) bool { return strings.HasPrefix(text, "---") }
+	first, last := min(line, len(all))-1, min(line, len(all))
+	for first > 0 && !isDivider(all[first]) {
+		first--
+	}
+	for last < len(all) && !isDivider(all[last]) {
+		last++
+	}
+	if redact.MayHoldSecret(strings.Join(all[first:last], "\n")) {
+		return nil
+	}
 	for n := max(1, line-linesAround); n <= min(len(all), line+linesAround); n++ {
-		switch divider := strings.HasPrefix(all[n-1], "---"); {
+		switch divider := isDivider(all[n-1]); {
 		case divider && n > line:
 			return lines
 		case divider:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/evidence"
 	"github.com/remit/remit/internal/forge"
 	"github.com/remit/remit/internal/gitrepo"
@@ -52,6 +53,9 @@ func (r *run) followBranch(ctx context.Context, name string) (next time.Time, er
 	} else if err != nil {
 		return next, err
 	}
+	if err := b.checkTagBranch(ctx); err != nil {
+		return next, err
+	}
 	if err := b.start(ctx); err != nil {
 		return next, err
 	}
@@ -92,6 +96,10 @@ func (b *branch) start(ctx context.Context) error {
 			found, err := b.findTag(ctx)
 			if err != nil {
 				return err
+			}
+			if found.id != "" && found.signed == nil {
+				err := fmt.Errorf("the tag %s exists and the gate's key did not sign it, so the gate cannot tell what was deployed", b.gate.Tag.Name)
+				return diag.WithHint(err, "check that the branch's tip may be deployed, and then delete the tag")
 			}
 			if found.signed != nil {
 				first, reason = found.signed.Commit, "The gate found its tag at this commit, and has no earlier record."
@@ -136,14 +144,14 @@ func (b *branch) signNext(ctx context.Context) (wait time.Time, err error) {
 	if err := interrupted(ctx, errors.Join(d.err, err)); err != nil {
 		return wait, err
 	}
-	if cause := b.mayYetBeKnown(d, verdict, err); cause == nil {
-		b.state.FailingSince = time.Time{}
-	} else if b.state.FailingSince.IsZero() || time.Since(b.state.FailingSince) < patience {
+	stillPatient := b.state.FailingSince.IsZero() || time.Since(b.state.FailingSince) < patience
+	if cause := b.mayYetBeKnown(d, verdict, err); cause != nil && stillPatient {
 		if b.state.FailingSince.IsZero() {
 			b.state.FailingSince = time.Now()
 		}
 		return wait, errors.Join(fmt.Errorf("judge %s: %w", forge.Short(landing.Commit), cause), b.commit(ctx, nil))
 	}
+	b.state.FailingSince = time.Time{} // The next change gets its own patience.
 	// The statement is what counts, so a forge that takes no status on the branch does not hold it up.
 	if err := b.publish(ctx, d); err != nil {
 		b.Log.Warn("the verdict on a commit that landed was not posted", "repository", b.place.Repo, "commit", landing.Commit, "error", err)

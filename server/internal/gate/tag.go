@@ -61,6 +61,24 @@ func (r *repository) tagKey(ctx context.Context) (*signedtag.Key, error) {
 	return key, err
 }
 
+// checkTagBranch ties a tag that follows the default branch to the one that it first followed.
+// Otherwise whoever can make another branch the default could have its tip signed on trust.
+func (b *branch) checkTagBranch(ctx context.Context) error {
+	if !b.tagged || b.gate.Tag.Branch != "" {
+		return nil
+	}
+	setting := "gate-tag-branch/" + b.id
+	first, err := b.DB.Setting(ctx, setting)
+	switch {
+	case err != nil || first == b.name:
+		return err
+	case first == "":
+		return b.DB.Update(ctx, func(tx *store.Tx) error { return tx.SetSetting(ctx, setting, b.name) })
+	}
+	return diag.WithHint(fmt.Errorf("the tag follows %s, and the default branch is now %s, so the tag stays where it is", first, b.name),
+		"make "+first+" the default again, or name the branch in gate.tag.branch and give it a new key")
+}
+
 // foundTag is the tag as the forge has it. Its id is empty if there is none.
 type foundTag struct {
 	id string

@@ -15,6 +15,7 @@ import (
 	"github.com/remit/remit/internal/evidence"
 	"github.com/remit/remit/internal/forge"
 	"github.com/remit/remit/internal/forge/forgetest"
+	"github.com/remit/remit/server/internal/store"
 	"github.com/remit/remit/server/internal/store/storetest"
 )
 
@@ -147,6 +148,37 @@ func TestALostDatabaseLaundersNothing(t *testing.T) {
 	w.start("token: {file: token}", withTag)
 	w.tagAt(start, "with a new database")
 	w.reported("tag-held", 1, "needs an approval from platform")
+}
+
+// failsWith sweeps, and wants a job to fail with some words.
+func (w *world) failsWith(words string) {
+	w.t.Helper()
+	check(w.t, w.service.add(w.t.Context(), true, w.repository().newJob(store.PoolSweep, jobSweep)))
+	if failure := w.workUntilFailure(); !strings.Contains(failure, words) {
+		w.t.Errorf("want a failure with %q, got %q", words, failure)
+	}
+}
+
+func TestANewDatabaseDoesNotStartFromATagThatTheKeyDidNotSign(t *testing.T) {
+	t.Parallel()
+	w, start := newTagged(t)
+	w.land(raise)
+	w.atOrigin("update-ref", "refs/tags/remit/main", start)
+	w.db = storetest.Open(t)
+	w.publish(shipped())
+	w.start("token: {file: token}", withTag)
+	w.failsWith("the gate's key did not sign it")
+}
+
+func TestTheTagDoesNotFollowANewDefaultBranch(t *testing.T) {
+	t.Parallel()
+	w, _ := newTagged(t)
+	// The fake's default branch is fixed, so the record of the earlier one is changed instead.
+	check(t, w.db.Update(t.Context(), func(tx *store.Tx) error {
+		return tx.SetSetting(t.Context(), "gate-tag-branch/"+w.repository().id, "trunk")
+	}))
+	w.land(raise)
+	w.failsWith("the tag follows trunk, and the default branch is now main")
 }
 
 func TestOneKeyServesOneBranch(t *testing.T) {

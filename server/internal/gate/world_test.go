@@ -199,6 +199,14 @@ func (w *world) land(change files, approvers ...string) string {
 // work does what is due, one job at a time, and fails the test if a job fails.
 func (w *world) work() {
 	w.t.Helper()
+	if failure := w.workUntilFailure(); failure != "" {
+		w.t.Fatal(failure)
+	}
+}
+
+// workUntilFailure is work, but returns the first failure.
+func (w *world) workUntilFailure() string {
+	w.t.Helper()
 	ctx := w.t.Context()
 	for busy := true; busy; {
 		busy = false
@@ -213,9 +221,10 @@ func (w *world) work() {
 		standings, err := w.service.Standings(ctx)
 		check(w.t, err)
 		if failing := standings[0].Failing; len(failing) > 0 {
-			w.t.Fatalf("%s failed: %s", failing[0].Name, failing[0].Error)
+			return failing[0].Name + " failed: " + failing[0].Error
 		}
 	}
+	return ""
 }
 
 func (w *world) sweep() {

@@ -171,7 +171,7 @@ func (h history) otherGate(t *testing.T) {
 	if a := h.Await(t, "Deployment shop/twice", api.DenialOpen, api.SeverityRefused).Attribution; a.Commit != nil || len(a.Suspects) != 2 {
 		t.Errorf("changed twice: %+v", a)
 	}
-	if a := h.Await(t, "Deployment shop/never", api.DenialOpen, api.SeverityRefused).Attribution; a.Commit != nil || a.Cause != api.CausePolicy {
+	if a := h.Await(t, "Deployment shop/never", api.DenialOpen, api.SeverityRefused).Attribution; a.Commit != nil || a.Cause != api.CauseUnknown {
 		t.Errorf("never changed: %+v", a)
 	}
 }
