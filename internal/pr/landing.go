@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/forge"
 	"github.com/remit/remit/internal/forge/origin"
@@ -115,10 +114,14 @@ func (g *Gate) AsIf(ctx context.Context, l Landing, before, after string, at tim
 // ByForgeRules returns the outcome without what the cluster's own rules found.
 // What is left says whether these people may make the change, which no cluster can check.
 func (o *Outcome) ByForgeRules(policy Policy) *Outcome {
-	has := func(bundle *bundles.Bundle, id string) bool {
-		return slices.ContainsFunc(bundle.Rules(), func(r bundles.Rule) bool { return r.ID == id })
+	clusterOnly := map[string]bool{}
+	for _, rule := range policy.Cluster.Rules() {
+		clusterOnly[rule.ID] = true
 	}
-	ofCluster := func(f report.Finding) bool { return has(policy.Cluster, f.Rule) && !has(policy.Forge, f.Rule) }
+	for _, rule := range policy.Forge.Rules() {
+		delete(clusterOnly, rule.ID)
+	}
+	ofCluster := func(f report.Finding) bool { return clusterOnly[f.Rule] }
 	rest := *o
 	rest.Findings = slices.DeleteFunc(slices.Clone(o.Findings), ofCluster)
 	rest.Unchecked = slices.DeleteFunc(slices.Clone(o.Unchecked), ofCluster)
