@@ -15,12 +15,12 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/remit/remit/internal/cachedir"
 )
 
 const (
@@ -96,11 +96,9 @@ func (f *Fetcher) cached(digest string, download func(proven bool) ([]byte, erro
 		return download(false)
 	}
 	digest = strings.ToLower(match[1])
-	file := filepath.Join(f.CacheDir, "sha256", digest)
-	if f.CacheDir != "" {
-		if data, err := os.ReadFile(file); err == nil && digestOf(data) == digest {
-			return data, nil
-		}
+	cache := cachedir.Open(f.CacheDir)
+	if data, ok := cache.GetByDigest(digest); ok {
+		return data, nil
 	}
 	data, err := download(true)
 	if err != nil {
@@ -109,10 +107,7 @@ func (f *Fetcher) cached(digest string, download func(proven bool) ([]byte, erro
 	if got := digestOf(data); got != digest {
 		return nil, fmt.Errorf("the download has digest %s, but was published as %s", got, digest)
 	}
-	// A cache that cannot be written costs only time.
-	if f.CacheDir != "" && os.MkdirAll(filepath.Dir(file), 0o700) == nil {
-		_ = os.WriteFile(file, data, 0o600)
-	}
+	cache.PutByDigest(data)
 	return data, nil
 }
 
