@@ -39,5 +39,9 @@ func (f *serverFlags) connect() (*source.Connection, error) {
 		// Never nil: an empty file must not mean the system's authorities.
 		authorities = append(text, '\n')
 	}
-	return source.Connect(f.address, token, authorities)
+	conn, err := source.Connect(f.address, token, authorities)
+	if err == nil && f.tokenFile != "" {
+		followTokenFile(conn, f.tokenFile)
+	}
+	return conn, err
 }
