@@ -19,6 +19,7 @@ import (
 	"strings"
 
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/yamldoc"
 )
 
@@ -201,7 +202,7 @@ func readKeyFile(path string) ([]byte, error) {
 	if len(text) > maxKeyFileBytes {
 		return nil, fmt.Errorf("%s is over %d MiB", path, maxKeyFileBytes>>20)
 	}
-	return text, err
+	return text, redact.FileError(err)
 }
 
 func readAtMost(path string, limit int64) ([]byte, error) {

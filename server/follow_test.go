@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -150,5 +151,33 @@ func TestTwoServersCannotShareADataDirectory(t *testing.T) {
 	r := startForUploads(t, Config{})
 	if _, err := Open(t.Context(), r.config); err == nil || !strings.Contains(err.Error(), "another remit serve") {
 		t.Errorf("Open = %v", err)
+	}
+}
+
+func TestCredentialsInThePolicysURLAreShownNowhere(t *testing.T) {
+	t.Parallel()
+	forge := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, "no access to "+r.URL.String(), http.StatusForbidden)
+	}))
+	t.Cleanup(forge.Close)
+	const secret = "s3cr3tXY"
+	host := strings.TrimPrefix(forge.URL, "http://")
+	for _, address := range []string{
+		"http://" + host + "/policy.git?private_token=" + secret,
+		"HTTP://bot:" + secret + "@" + host + "/policy.git",
+		"http://bot:a%2F" + secret + "@" + host + "/policy.git#" + secret,
+		"http://" + secret + "@" + host + "/policy.git",
+	} {
+		r := startFollowing(t, Config{Policy: address})
+		r.awaitPage("/api/v1/builds", "403")
+		r.awaitLog("build failed")
+		shown := r.logs.String()
+		for _, path := range []string{"/api/v1/builds", "/", "/releases"} {
+			shown += r.request(http.MethodGet, path, "").body
+		}
+		if strings.Contains(shown, secret) || !strings.Contains(shown, host+"/policy.git") {
+			t.Errorf("%s is shown as %s", address, shown)
+		}
+		r.stop()
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/redact"
 )
 
 const certificatePeriod = time.Second
@@ -16,7 +17,7 @@ const certificatePeriod = time.Second
 func reloadingTLS(certFile, keyFile string, log *slog.Logger) (*tls.Config, error) {
 	first, err := tls.LoadX509KeyPair(certFile, keyFile)
 	if err != nil {
-		return nil, diag.WithHint(fmt.Errorf("load the TLS certificate: %w", err), "give --tls-cert and --tls-key a matching pair of PEM files")
+		return nil, diag.WithHint(fmt.Errorf("load the TLS certificate: %w", redact.FileError(err)), "give --tls-cert and --tls-key a matching pair of PEM files")
 	}
 	var mu sync.Mutex
 	current, read := &first, time.Now()

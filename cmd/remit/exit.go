@@ -65,7 +65,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	case !started && diag.Hint(err) == "":
 		err = usageErrorf(cmd, "%w", err)
 	}
-	printError(root.ErrOrStderr(), err)
+	printError(root.ErrOrStderr(), conceal(cmd, err))
 	if _, ok := errors.AsType[refusal](err); ok {
 		return exitRefused
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/redact"
 )
 
 const maxSecretBytes = 1 << 20
@@ -37,7 +38,7 @@ func readSecret(variable, file string) (string, error) {
 func readSmallFile(name string) ([]byte, error) {
 	file, err := os.Open(name)
 	if err != nil {
-		return nil, err
+		return nil, redact.FileError(err)
 	}
 	defer file.Close()
 	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))

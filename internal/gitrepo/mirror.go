@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
@@ -12,6 +13,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/redact"
 )
 
 // Remote is a repository to fetch from.
@@ -24,8 +28,9 @@ type Remote struct {
 }
 
 var (
-	scpLike  = regexp.MustCompile(`^[\w.-]+@[\w.-]+:`)
-	userInfo = regexp.MustCompile(`(https?://)[^/\s]*@`)
+	scpLike = regexp.MustCompile(`^[\w.-]+@[\w.-]+:`)
+	// cutPassword is an address whose password holds a / ? or #, so that git would take its user for the host.
+	cutPassword = regexp.MustCompile(`^(?i)https?://[^/?#@\[]*:[^/?#@]*[^/?#@0-9][^/?#@]*[/?#].*@`)
 )
 
 // IsURL reports whether location is written as a git URL rather than as a path.
@@ -34,19 +39,25 @@ func IsURL(location string) bool {
 }
 
 // String returns the URL without any credentials in it.
-func (r Remote) String() string { return r.redact(r.URL) }
+func (r Remote) String() string { return redact.URL(r.URL) }
 
+// redact takes credentials out of what git wrote, which may quote the URL whole or in parts.
 func (r Remote) redact(text string) string {
+	var secrets redact.Values
 	if r.Token != "" {
-		text = strings.ReplaceAll(text, r.Token, "***")
+		secrets = append(secrets, r.Token)
 	}
-	return userInfo.ReplaceAllString(text, "$1")
+	secrets.AddURL(r.URL)
+	return secrets.Scrub(redact.URLs(strings.ReplaceAll(text, r.URL, r.String())))
 }
 
 // environment passes the address and token as configuration, which keeps both off the command line and the disk.
 func (r Remote) environment() []string {
 	if r.URL == "" {
 		return nil
+	}
+	if scheme, rest, ok := strings.Cut(r.URL, "://"); ok {
+		r.URL = strings.ToLower(scheme) + "://" + rest // Git knows its schemes in lower case only.
 	}
 	settings := [][2]string{{"remote.origin.url", r.URL}, {"http.lowSpeedLimit", "1"}, {"http.lowSpeedTime", "60"}}
 	if u, err := url.Parse(r.URL); err == nil && r.Token != "" && strings.HasPrefix(u.Scheme, "http") {
@@ -65,6 +76,10 @@ func (r Remote) environment() []string {
 // Mirror opens the bare copy of a remote in dir, creating it if need be. It
 // fetches nothing. The directory must belong to this process alone.
 func Mirror(ctx context.Context, dir string, remote Remote) (*Repo, error) {
+	if cutPassword.MatchString(remote.URL) {
+		return nil, diag.WithHint(errors.New("the password in the URL holds a / ? or # that is not percent-encoded"),
+			"take it out of the URL; the policy's goes in REMIT_GIT_TOKEN or --git-token-file")
+	}
 	if !IsURL(remote.URL) {
 		path, err := filepath.Abs(remote.URL) // Git will run in dir.
 		if err != nil {

@@ -1,6 +1,7 @@
-// Package redact keeps the values of Secrets out of what Remit prints.
+// Package redact keeps credentials and the values of Secrets out of what Remit prints.
 //
 // [Values] masks them in text, and [Object] and [Change] in a Secret itself.
+// [URL] takes them out of an address, and [FileError] hides one that was given as a file's name.
 // Nothing that it gives is computed from a value, so no guess can be tested
 // against it. Like package nested, every layer may use it.
 package redact

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/yamldoc"
 )
 
@@ -29,13 +31,20 @@ func (c *Config) Read(s Secret) (string, error) {
 		return "", nil
 	}
 	place, value := "the environment variable "+s.Env, []byte(os.Getenv(s.Env))
+	if _, exists := os.LookupEnv(s.Env); !exists && s.Env != strings.ToUpper(s.Env) {
+		// Many tokens would be valid names, but few are in capitals as variables are.
+		place = "the environment variable " + redact.HiddenName
+	}
 	if s.File != "" {
 		if place = s.File; !filepath.IsAbs(place) {
 			place = filepath.Join(c.dir, place)
 		}
 		raw, err := os.ReadFile(place)
+		if failed, ok := errors.AsType[*fs.PathError](err); ok && redact.FileName(s.File) != s.File {
+			failed.Path = s.File // The folder that was put before it would make it pass for a path.
+		}
 		if err != nil {
-			return "", err
+			return "", redact.FileError(err)
 		}
 		if value, err = yamldoc.Text(raw); err != nil {
 			return "", fmt.Errorf("%s is not text", place)

@@ -18,6 +18,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/credentials"
 
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/redact"
 	"github.com/remit/remit/internal/yamldoc"
 )
 
@@ -163,7 +164,7 @@ var errUntrusted = errors.New("lies in the repository being rendered, so it is n
 // checkTrusted refuses a file that the repository could have written, or could have linked elsewhere.
 func (f *Fetcher) checkTrusted(file string) error {
 	if _, err := os.Stat(file); err != nil || f.Untrusted == "" {
-		return err
+		return redact.FileError(err)
 	}
 	repository, err := os.Stat(f.Untrusted)
 	if err != nil {

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/remit/remit/internal/redact"
 )
 
 var scpForm = regexp.MustCompile(`^([\w.-]+@[\w.-]+):/?(.*)$`)
@@ -92,6 +94,9 @@ func anonymous(address string) string {
 
 // Display gives a URL without the parts that may hold a credential.
 func Display(address string) string {
+	if _, wellFormed := parse(address); !wellFormed && strings.Contains(address, "@") {
+		address = redact.URL(address)
+	}
 	address, _, _ = strings.Cut(address, "?")
 	scheme, rest, ok := strings.Cut(address, "://")
 	host, _, _ := strings.Cut(rest, "/")

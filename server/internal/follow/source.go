@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/gitrepo"
+	"github.com/remit/remit/internal/redact"
 )
 
 // Location says where the policy is.
@@ -52,7 +53,7 @@ func OpenSource(ctx context.Context, at Location, cacheDir string) (Source, erro
 	}
 	if !gitrepo.IsURL(at.Policy) {
 		if info, err := os.Stat(at.Policy); err != nil || !info.IsDir() {
-			return nil, diag.WithHint(fmt.Errorf("the policy %s is neither a directory nor a git URL", at.Policy), "start one with: remit init DIR")
+			return nil, diag.WithHint(fmt.Errorf("the policy %s is neither a directory nor a git URL", redact.URL(at.Policy)), "start one with: remit init DIR")
 		}
 		if at.Ref == "" && !isBareRepository(at.Policy) {
 			return dirSource(filepath.Join(at.Policy, subdir)), nil
