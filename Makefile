@@ -44,6 +44,8 @@ test: ## Run the tests that need only Go and git
 race: ## Run the concurrent packages' tests under the race detector, which needs a C compiler
 	CGO_ENABLED=1 go test -race -skip TestTheChildIsStoppedAtItsMemoryLimit -timeout 60m $(TESTFLAGS) $(RACE_PACKAGES)
 
+# The linter's cache holds absolute paths, so one that another checkout filled would report that checkout's files.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/golangci-lint
 lint: ## Lint the Go, the Rego and the workflow templates
 	scripts/with-tools golangci-lint -- golangci-lint run
 	scripts/with-tools regal -- regal lint rego
@@ -77,7 +79,7 @@ dist: ## Build checksummed binaries for Linux and macOS into dist/
 	scripts/dist '$(VERSION)' dist $(PLATFORMS)
 
 clean: ## Remove what was built, and the development key and data
-	rm -rf bin dist .dev
+	rm -rf bin dist .cache .dev
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
