@@ -2,7 +2,6 @@ package pr
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -32,8 +31,11 @@ func (g *Gate) NextLanding(ctx context.Context, branch, previous, tip string) (L
 		return l, ctx.Err()
 	}
 	line, err := origin.Descendants(ctx, g.Repo, previous, tip)
-	if err != nil || len(line) == 0 {
-		return l, errors.Join(err, fmt.Errorf("no commit leads from %s to %s", forge.Short(previous), forge.Short(tip)))
+	if err != nil {
+		return l, err
+	}
+	if len(line) == 0 {
+		return l, fmt.Errorf("no commit leads from %s to %s", forge.Short(previous), forge.Short(tip))
 	}
 	l.Commit = line[0]
 	came, err := origin.Find(ctx, g.Client, g.Repo, branch, tip, l.Commit)

@@ -74,6 +74,19 @@ func TestNoChangeThatPassesLaundersARefusedOne(t *testing.T) {
 	}
 }
 
+func TestAPullRequestMarkedAsMergedAtALaterCommitLendsItNoApproval(t *testing.T) {
+	t.Parallel()
+	w, _ := newTagged(t)
+	p := w.propose(files{"README": "two\n"})
+	w.Review("pete", p.number, forgetest.Approve)
+	w.git.Git(t, "switch", "--quiet", "main")
+	w.git.Git(t, "merge", "--quiet", "--ff-only", p.head)
+	w.git.Git(t, "push", "--quiet", "origin", "main")
+	w.PushCommit("paula", "main", p.head)
+	w.MergeAs(p.number, w.push("paula", "main", raise))
+	w.tagAt(p.head, "after a raise that the approved pull request did not hold")
+}
+
 func TestWhatIsLeftOfARefusedChangeMayBeHarmless(t *testing.T) {
 	t.Parallel()
 	w, _ := newTagged(t)
