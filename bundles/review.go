@@ -9,6 +9,7 @@ import (
 	"github.com/remit/remit/bundles/internal/engine"
 	"github.com/remit/remit/bundles/internal/readset"
 	"github.com/remit/remit/bundles/internal/spec"
+	"github.com/remit/remit/internal/nested"
 )
 
 // Review judges one object by the cluster bundle. A rule that raises an error,
@@ -200,8 +201,5 @@ func (v *view) record(r *rule, base Finding, findings, fromAbsence []Finding, un
 // mayStemFrom reports whether a finding could be about a placeholder rather
 // than the real value: it lies on the path to one, or does not say where it lies.
 func (f *Finding) mayStemFrom(unknown [][]string, prefix []string) bool {
-	return f.Failed || len(f.Path) == len(prefix) || slices.ContainsFunc(unknown, func(path []string) bool {
-		n := min(len(path), len(f.Path))
-		return slices.Equal(path[:n], f.Path[:n])
-	})
+	return f.Failed || len(f.Path) == len(prefix) || slices.ContainsFunc(unknown, func(path []string) bool { return nested.Overlap(path, f.Path) })
 }

@@ -45,6 +45,8 @@ type Rule struct {
 	Digest string
 	// Template is a Constraint's kind, and empty for a Remit rule.
 	Template string
+	// Conftest is set for a rule that gathers the results of a conftest package.
+	Conftest bool
 	// Kinds are as the author wrote them.
 	Kinds []string
 
@@ -82,7 +84,7 @@ type Admission struct {
 func (r *rule) describe(gate Gate) Rule {
 	return Rule{
 		ID: r.ID, Title: r.Title, Description: r.Description, Fix: r.Fix, File: r.File, Gate: gate, Digest: r.Digest,
-		Template: r.Template, Kinds: r.Kinds, Enforcement: Enforcement(r.Enforcement), Parameters: r.Parameters,
+		Template: r.Template, Conftest: r.Conftest, Kinds: r.Kinds, Enforcement: Enforcement(r.Enforcement), Parameters: r.Parameters,
 		Scope: r.Scope, Overrides: r.Overrides, Records: r.Records,
 		ExcludedAtAdmission: r.Admission.ExcludedNamespaces, ExcludedFromAudit: r.Audit.ExcludedNamespaces,
 		Admission: Admission{

@@ -8,6 +8,7 @@ import (
 	"github.com/remit/remit/bundles/internal/engine"
 	"github.com/remit/remit/bundles/internal/readset"
 	"github.com/remit/remit/bundles/internal/spec"
+	"github.com/remit/remit/internal/nested"
 )
 
 // view is an object as some rules see it: itself, or the Pod that it would create.
@@ -112,9 +113,8 @@ func (v *view) unknownTo(r *rule) (inMatch, inRule [][]string) {
 }
 
 func (v *view) pathInView(path []string) ([]string, bool) {
-	n := min(len(path), len(v.prefix))
-	if slices.Equal(path[:n], v.prefix[:n]) {
-		return path[n:], true
+	if nested.Overlap(path, v.prefix) {
+		return path[min(len(path), len(v.prefix)):], true
 	}
 	return path, isMetadata(path, "name") || isMetadata(path, "namespace")
 }

@@ -1,11 +1,13 @@
 package decide
 
 import (
+	"context"
 	"slices"
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/manifests"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/render/rendered"
 )
 
@@ -16,6 +18,22 @@ const invalidObject = "invalid-object"
 func asAdmitted(review bundles.Review) bundles.Review {
 	review.Object, review.OldObject = manifests.AsAdmitted(review.Object), manifests.AsAdmitted(review.OldObject)
 	return review
+}
+
+// addAsWritten adds what conftest's rules find in a manifest before the API server has changed it.
+// They were written for files, and may look for a null, which admission never sees.
+func (p *Preview) addAsWritten(ctx context.Context, v *Verdict, review bundles.Review) {
+	if !p.hasConftestRules || manifests.IsAsAdmitted(review.Object) {
+		return
+	}
+	review.Stage, review.Now = bundles.StageCheck, p.now
+	written := p.judge.ask(ctx, review)
+	written.drop(func(f Finding) bool {
+		// A finding that both forms have is listed once, although its offending value differs by the null.
+		isFound := slices.ContainsFunc(v.Findings, func(had Finding) bool { return had.SameField(f) && had.Message == f.Message })
+		return isFound || !p.judge.rules[f.Rule].Conftest
+	})
+	v.add(written)
 }
 
 // addFlaw refuses an object that would pass only because the rules cannot see what it is meant to run.
@@ -50,5 +68,5 @@ func (p *Preview) flawOf(o *rendered.Object) *manifests.Flaw {
 
 // isUnknown reports whether a field, or one that holds it, has a value that is not in the repository.
 func isUnknown(o *rendered.Object, field []string) bool {
-	return slices.ContainsFunc(o.Unknown, func(path []string) bool { return len(path) <= len(field) && slices.Equal(path, field[:len(path)]) })
+	return slices.ContainsFunc(o.Unknown, func(path []string) bool { return nested.Within(field, path) })
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/workload"
 )
 
@@ -129,8 +130,7 @@ func (j *Judge) inherits(object bundles.Object, f Finding, owner bundles.Object,
 		resources := func(o bundles.Object, path, field []string) any {
 			return workload.At(o, path[:len(path)-len(field)+4]...)
 		}
-		related := slices.Equal(here[:min(len(here), len(there))], there[:min(len(here), len(there))])
-		return related && workload.Retains(resources(object, f.Path, here), resources(owner, had.Path, there))
+		return nested.Overlap(here, there) && workload.Retains(resources(object, f.Path, here), resources(owner, had.Path, there))
 	}
 	grew := sameWords && ownersValue != nil && workload.Retains(value, ownersValue)
 	return slices.Equal(here, there) && (reflect.DeepEqual(value, ownersValue) || grew || sameWords && len(here) == 2 && here[0] == "metadata")

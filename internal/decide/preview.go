@@ -21,7 +21,8 @@ type Preview struct {
 	judge *Judge
 	now   time.Time
 	// namespaces are those whose Namespace is among the objects.
-	namespaces map[string]bool
+	namespaces       map[string]bool
+	hasConftestRules bool
 }
 
 // NewPreview takes the cluster's objects as its inventory. Exemptions are those that hold at now.
@@ -33,6 +34,7 @@ func NewPreview(bundle *bundles.Bundle, cluster *rendered.Cluster, now time.Time
 	for _, rule := range p.judge.rules {
 		kinds, open := rule.InventoryKinds()
 		everything = everything || open
+		p.hasConftestRules = p.hasConftestRules || rule.Conftest
 		for _, kind := range kinds {
 			wanted[kind.Kind] = true
 		}
@@ -153,6 +155,7 @@ func (p *Preview) at(ctx context.Context, review bundles.Review, stage bundles.S
 // foresee judges a write at the check stage, and adds what admission alone would find by the rules that count.
 func (p *Preview) foresee(ctx context.Context, review bundles.Review, counts func(bundles.Rule) bool) Verdict {
 	v, object := p.at(ctx, review, bundles.StageCheck), subject(review)
+	p.addAsWritten(ctx, &v, review)
 	ref := object.Ref()
 	// Most rules judge the same kinds at both stages, and a second question would only repeat the first.
 	askAgain := false

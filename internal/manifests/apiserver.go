@@ -3,6 +3,7 @@ package manifests
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -25,6 +26,9 @@ func AsAdmitted(o bundles.Object) bundles.Object {
 	}
 	return o
 }
+
+// IsAsAdmitted reports whether [AsAdmitted] leaves a manifest as it is.
+func IsAsAdmitted(o bundles.Object) bool { return reflect.DeepEqual(o, AsAdmitted(o)) }
 
 // withoutNulls copies only the maps and lists that have a null field beneath them.
 func withoutNulls(value any) (result any, changed bool) {
@@ -79,7 +83,7 @@ func kindFlaw(ref bundles.ObjectRef) *Flaw {
 		return nil
 	}
 	flaw := &Flaw{Path: []string{"kind"}, Fix: "did you mean " + correction + "?"}
-	flaw.Message = fmt.Sprintf("%s has no kind %q, so no rule would judge this object", ref.APIVersion, ref.Kind)
+	flaw.Message = fmt.Sprintf("%s has no kind %q, so the rules for the kind that was meant would not judge this object", ref.APIVersion, ref.Kind)
 	if strings.HasPrefix(correction, "apiVersion") {
 		flaw.Path = []string{"apiVersion"}
 	}

@@ -92,7 +92,8 @@ func (c collector) object(o bundles.Object, at yamldoc.Positions) bool {
 	switch {
 	case ref.Kind == "" || ref.APIVersion == "":
 		return c.incomplete(o, at)
-	case misspelt != nil:
+	// A real kind in the wrong group is read, since rules about removed APIs look for just that. It is refused when it is judged.
+	case misspelt != nil && (c.fixture || misspelt.Path[0] == "kind"):
 		at := Item{File: c.file, Positions: at}.Locate(misspelt.Path)
 		c.into.Faults = append(c.into.Faults, diag.Fault{Position: at, Message: misspelt.Message, Hint: misspelt.Fix})
 	case ref.Group() == "kustomize.config.k8s.io":

@@ -49,7 +49,7 @@ func ByName(o bundles.Object, path []string) []string {
 // InPod returns the part of path that lies within the object's pod template, or within a Pod.
 func (k Kinds) InPod(o bundles.Object, path []string) (rest []string, ok bool) {
 	template, prefix := k.pod(o)
-	if template == nil || len(path) < len(prefix) || !slices.Equal(path[:len(prefix)], prefix) {
+	if template == nil || !nested.Within(path, prefix) {
 		return nil, false
 	}
 	return path[len(prefix):], true

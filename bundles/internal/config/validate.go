@@ -13,6 +13,7 @@ import (
 
 	"github.com/remit/remit/bundles/internal/spec"
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/nested"
 )
 
 var clusterName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:@-]*$`)
@@ -53,7 +54,7 @@ func (f *File) validate(earlier []Fault) []Fault {
 	v.acceptances()
 	// A value that could not be read looks missing. Saying so too would be noise.
 	return slices.DeleteFunc(v.faults, func(fault Fault) bool {
-		return slices.ContainsFunc(earlier, func(e Fault) bool { return related(e.Path, fault.Path) })
+		return slices.ContainsFunc(earlier, func(e Fault) bool { return nested.Overlap(e.Path, fault.Path) })
 	})
 }
 
@@ -69,11 +70,6 @@ func (v *validator) acceptances() {
 			v.add(append(at, "reason"), "say why it is safe to take this source unseen", "this entry gives no reason")
 		}
 	}
-}
-
-func related(a, b []string) bool {
-	n := min(len(a), len(b))
-	return slices.Equal(a[:n], b[:n])
 }
 
 func (v *validator) clusters() {

@@ -77,8 +77,5 @@ func (o *Object) MarkVariables() {
 
 // Knows reports whether the value at path, and all beneath it, is known.
 func (o *Object) Knows(path ...string) bool {
-	return !slices.ContainsFunc(o.Unknown, func(unknown []string) bool {
-		n := min(len(unknown), len(path))
-		return slices.Equal(unknown[:n], path[:n])
-	})
+	return !slices.ContainsFunc(o.Unknown, func(unknown []string) bool { return nested.Overlap(unknown, path) })
 }

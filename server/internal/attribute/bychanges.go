@@ -43,11 +43,11 @@ func (t *trail) unchanged(ctx context.Context, deniedBy string, path []string) e
 	switch {
 	case err != nil:
 		return err
-	case bySettings && t.Sighting.Unit.SettingsChanged && !t.unknownAt(path):
+	case bySettings && t.Sighting.Unit.SettingsChanged && t.object.Knows(path...):
 		return t.blame(ctx, n-1, "This commit changed the object through the unit's own settings, which reached the unit after it had recorded the commit as applied.")
 	case bySettings:
 		return t.suspect(ctx, "This commit last changed the object, through the unit's own settings. A unit can record a commit as applied before those reach it.", n-1)
-	case t.unknownAt(nil):
+	case !t.object.Knows():
 		return t.suspect(ctx, "The object has not changed in git, but a part of it comes from elsewhere, such as a variable from a Secret. That value or the policy may have changed.")
 	case deniedBy == api.DeniedByRemit && t.policy.bundle != nil:
 		return t.suspect(ctx, "The object in git passes the rule, and has not changed. The rule may depend on something that is only in the cluster.")
@@ -57,14 +57,6 @@ func (t *trail) unchanged(ctx context.Context, deniedBy string, path []string) e
 		return t.suspect(ctx, "The object has not changed in this repository, but the unit's patches or variables have changed elsewhere.")
 	}
 	return t.suspect(ctx, "The object has not changed since it was last applied, so the gate's policy has, or something else that the gate reads.")
-}
-
-// unknownAt reports whether git lacks a value at, below or above a field of the object.
-func (t *trail) unknownAt(path []string) bool {
-	return slices.ContainsFunc(t.object.Unknown, func(unknown []string) bool {
-		n := min(len(unknown), len(path))
-		return slices.Equal(unknown[:n], path[:n])
-	})
 }
 
 // byTemplate follows another gate's refusal of a workload's Pods, among the changes to the Pod template that have not had a Pod admitted.

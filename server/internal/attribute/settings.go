@@ -67,4 +67,4 @@ func (t *trail) lastSettingsChange(ctx context.Context, from int) (int, error) {
 
 // ranAhead reports whether the unit's status shows that it recorded a commit before it had that
 // commit's settings. A value from outside git could explain the same status.
-func (t *trail) ranAhead() bool { return t.Sighting.Unit.SettingsChanged && !t.unknownAt(nil) }
+func (t *trail) ranAhead() bool { return t.Sighting.Unit.SettingsChanged && t.object.Knows() }
