@@ -4,7 +4,8 @@
 // is converted for OPA, and only once for all the rules. A result is cached
 // under everything that the rule can read, so the cache cannot change a
 // verdict; errors are never cached. Once it is busy, it takes the short cut of
-// package planned where that gives a result.
+// package planned where that gives a result. A rule that joins on the inventory
+// is shown only the objects that an index finds for it; see package join.
 package engine
 
 import (
@@ -13,6 +14,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +24,7 @@ import (
 
 	"github.com/remit/remit/bundles/internal/archive"
 	"github.com/remit/remit/bundles/internal/entrypoint"
+	"github.com/remit/remit/bundles/internal/join"
 	"github.com/remit/remit/bundles/internal/lint"
 	"github.com/remit/remit/bundles/internal/planned"
 	"github.com/remit/remit/bundles/internal/readset"
@@ -52,6 +55,8 @@ type Query struct {
 	strict  bool
 	ref     ast.Ref
 	planned atomic.Pointer[planned.Rule]
+	// joins gives nil unless an index of the inventory can help the rule.
+	joins func() *join.Joins
 }
 
 // Compile compiles a bundle's rules, without its entry point.
@@ -124,6 +129,7 @@ func (e *Engine) Prepare(pkg string, strict bool) (*Query, error) {
 	}
 	reads := e.analyzer.Rule(ref)
 	q := &Query{Input: reads.Input, Data: reads.Data, name: pkg, body: body, strict: strict, ref: ref}
+	q.joins = sync.OnceValue(func() *join.Joins { return join.Find(e.compiler, ref, strict) })
 	e.queries[pkg] = q
 	return q, nil
 }
@@ -181,8 +187,13 @@ func (e *Engine) run(ctx context.Context, c Call) (violations []Violation, err e
 	cancel := topdown.NewCancel()
 	defer stopAfter(ctx, c.Budget, cancel)()
 
+	data := store{inventory: c.Inventory, input: input.Value}
+	// What a rule prints or a tracer sees is to come from every object.
+	if c.Query.Data != nil && c.Tracer == nil && !e.verbose {
+		data.joins = c.Query.joins()
+	}
 	var builtinErrors []topdown.Error
-	query := topdown.NewQuery(c.Query.body).WithCompiler(e.compiler).WithStore(store{inventory: c.Inventory}).
+	query := topdown.NewQuery(c.Query.body).WithCompiler(e.compiler).WithStore(data).
 		WithInput(input).WithCancel(cancel).WithMetrics(metrics.NoOp()).WithIndexing(c.Tracer == nil && !e.verbose)
 	if c.Query.strict {
 		query.WithBuiltinErrorList(&builtinErrors)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/storage"
+
+	"github.com/remit/remit/bundles/internal/join"
 )
 
 // changes numbers the states of all inventories, so that a number alone identifies one in a cache key.
@@ -19,11 +21,15 @@ type Inventory struct {
 	mu    sync.Mutex
 	root  node
 	state atomic.Uint64
+	// indexes is keyed by the ID of each one's column.
+	indexes map[string]*index
 }
 
 type node struct {
 	children map[string]*node
 	object   map[string]any
+	path     []string  // Set with object.
+	size     int       // How many objects are at or beneath it.
 	term     *ast.Term // Nil after a change beneath.
 }
 
@@ -31,27 +37,39 @@ type node struct {
 func (inv *Inventory) Put(path []string, object map[string]any) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	inv.root.put(path, object)
+	inv.refile(path, false)
+	inv.root.put(path, 0, object)
+	inv.refile(path, true)
 	inv.state.Store(changes.Add(1))
 }
 
-func (n *node) put(path []string, object map[string]any) {
+func (n *node) put(path []string, depth int, object map[string]any) {
 	n.term = nil
-	if len(path) == 0 {
-		n.object = object
+	if depth == len(path) {
+		n.object, n.path, n.size = object, path, 0
+		if object != nil {
+			n.size = 1
+		}
 		return
 	}
+	child := n.child(path[depth])
+	n.size -= child.size
+	child.put(path, depth+1, object)
+	n.size += child.size
+	if child.size == 0 {
+		delete(n.children, path[depth])
+	}
+}
+
+// child returns the node under a key, which it adds if there is none.
+func (n *node) child(key string) *node {
 	if n.children == nil {
 		n.children = map[string]*node{}
 	}
-	child := n.children[path[0]]
-	if child == nil {
-		child = &node{}
-		n.children[path[0]] = child
+	if n.children[key] == nil {
+		n.children[key] = &node{}
 	}
-	if child.put(path[1:], object); child.object == nil && len(child.children) == 0 {
-		delete(n.children, path[0])
-	}
+	return n.children[key]
 }
 
 // Get returns the object at a path, or nil.
@@ -74,12 +92,12 @@ func (inv *Inventory) Each(visit func(object map[string]any)) {
 	}
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	inv.root.each(visit)
+	inv.root.each(func(n *node) { visit(n.object) })
 }
 
-func (n *node) each(visit func(map[string]any)) {
+func (n *node) each(visit func(*node)) {
 	if n.object != nil {
-		visit(n.object)
+		visit(n)
 	}
 	for _, child := range n.children {
 		child.each(visit)
@@ -151,6 +169,9 @@ func (n *node) convert() (*ast.Term, error) {
 type store struct {
 	storage.Store
 	inventory *Inventory
+	// With joins, it leaves out the objects that cannot matter to the rule on this input.
+	joins *join.Joins
+	input ast.Value
 }
 
 var errNotFound = &storage.Error{Code: storage.NotFoundErr}
@@ -158,6 +179,9 @@ var errNotFound = &storage.Error{Code: storage.NotFoundErr}
 func (s store) Read(_ context.Context, _ storage.Transaction, path storage.Path) (any, error) {
 	if len(path) == 0 || path[0] != "inventory" {
 		return nil, errNotFound
+	}
+	if term := s.inventory.narrow(path[1:], s.joins, s.input); term != nil {
+		return term.Value, nil
 	}
 	term, err := s.inventory.read(path[1:])
 	if err != nil {
