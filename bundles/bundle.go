@@ -29,6 +29,8 @@ type Bundle struct {
 	plans  sync.Map
 	tracer topdown.QueryTracer
 	debug  *debugger
+	// overruns is set by [Bundle.ForOneBatch].
+	overruns *overruns
 }
 
 // load compiles contents that were just built, or whose signature has been verified.
@@ -119,5 +121,5 @@ func (b *Bundle) Isolate(id string) *Bundle {
 
 // withRules returns a bundle that is like b, and has other rules of the same Rego.
 func (b *Bundle) withRules(rules []*rule) *Bundle {
-	return &Bundle{contents: b.contents, info: b.info, settings: b.settings, engine: b.engine, tracer: b.tracer, debug: b.debug, rules: rules}
+	return &Bundle{contents: b.contents, info: b.info, settings: b.settings, engine: b.engine, tracer: b.tracer, debug: b.debug, overruns: b.overruns, rules: rules}
 }

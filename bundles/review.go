@@ -3,6 +3,7 @@ package bundles
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -153,9 +154,11 @@ func (b *Bundle) judge(ctx context.Context, r *rule, v *view, verdict *Verdict) 
 			Query: r.query, Input: v.inputFor(r), Parameters: s.parameters, Inventory: v.Inventory.engine(),
 			Budget: v.RuleBudget, NoCache: v.NoCache, Tracer: b.tracer,
 		}
-		violations, err := b.engine.Eval(ctx, call)
+		violations, err := b.evaluate(ctx, call, v, overrunClass{rule: r, stage: v.Stage, enforcement: s.enforcement, unknown: len(unknown) > 0})
 		findings = base.each(violations, err, v.prefix, reword)
-		b.debug.reviewed(ctx, r, v, s)
+		if !errors.Is(err, errNotRun) {
+			b.debug.reviewed(ctx, r, v, s)
+		}
 		if v.InventoryIncomplete && len(violations) > 0 && r.query.Data.Child("inventory") != nil {
 			// A finding that goes away with the inventory rests on an object that is there.
 			call.Inventory = nil
@@ -168,13 +171,18 @@ func (b *Bundle) judge(ctx context.Context, r *rule, v *view, verdict *Verdict) 
 	}
 }
 
-// record files a rule's findings under the right heading. Those in fromAbsence may be due to an object that the inventory lacks.
-func (v *view) record(r *rule, base Finding, findings, fromAbsence []Finding, unknown [][]string, verdict *Verdict) {
+// exemption returns the exemption from a rule that names the object or an owner of it, and whether that holds.
+func (v *view) exemption(r *rule) (exemption *Exemption, holds bool) {
 	refs := []ObjectRef{v.Ref}
 	for _, owner := range v.Owners {
 		refs = append(refs, owner.Ref())
 	}
-	exemption, exempt := r.exemption(v.place, v.Now, refs...)
+	return r.exemption(v.place, v.Now, refs...)
+}
+
+// record files a rule's findings under the right heading. Those in fromAbsence may be due to an object that the inventory lacks.
+func (v *view) record(r *rule, base Finding, findings, fromAbsence []Finding, unknown [][]string, verdict *Verdict) {
+	exemption, exempt := v.exemption(r)
 	for _, f := range findings {
 		f.Exemption = exemption
 		switch {

@@ -3,7 +3,8 @@
 //
 // [Run] takes one set for each cluster. A set is its own inventory, so a
 // NetworkPolicy in one does nothing for a Namespace in another. The work is
-// spread over all cores, and the result does not depend on how.
+// spread over all cores. That affects only which objects a rule that keeps
+// running out of time is tried on.
 package check
 
 import (
@@ -21,6 +22,7 @@ import (
 // at now. Unless strict, what only admission would refuse is a warning. The only error is that of ctx.
 func Run(ctx context.Context, bundle *bundles.Bundle, sets []*render.Cluster, now time.Time, strict bool) (*report.Result, error) {
 	result := &report.Result{Revision: bundle.Info().Revision}
+	bundle = bundle.ForOneBatch()
 	for _, set := range sets {
 		preview := decide.NewPreview(bundle, set, now)
 		verdicts, err := decide.Each(ctx, set.Objects, func(o *render.Object) decide.Verdict { return preview.Create(ctx, o, strict) })

@@ -119,8 +119,9 @@ func (d *disk) Render(ctx context.Context, edited map[string][]byte) (*fix.State
 	for _, fault := range in.Faults {
 		state.Problems = append(state.Problems, fault.File+": "+fault.Message)
 	}
+	bundle := d.bundle.ForOneBatch()
 	for _, set := range in.Sets {
-		preview := decide.NewPreview(d.bundle, set, opts.Now)
+		preview := decide.NewPreview(bundle, set, opts.Now)
 		subjects, err := fix.Subjects(ctx, set, func(o *render.Object) decide.Verdict { return preview.Create(ctx, o, true) })
 		if err != nil {
 			return nil, err

@@ -33,6 +33,9 @@ import (
 // DefaultBudget bounds a rule's running time when the caller does not.
 const DefaultBudget = 5 * time.Second
 
+// ErrOverrun is the error of a rule that used up its budget.
+var ErrOverrun = errors.New("it ran for longer")
+
 // Engine holds a bundle's compiled Rego. Once its queries are prepared it is safe for concurrent use.
 type Engine struct {
 	compiler *ast.Compiler
@@ -212,7 +215,7 @@ func (e *Engine) run(ctx context.Context, c Call) (violations []Violation, err e
 	case cancel.Cancelled() && ctx.Err() != nil:
 		return nil, fmt.Errorf("it was stopped: %w", context.Cause(ctx))
 	case cancel.Cancelled():
-		return nil, fmt.Errorf("it ran for longer than %v", c.Budget)
+		return nil, fmt.Errorf("%w than %v", ErrOverrun, c.Budget)
 	case err == nil && len(builtinErrors) > 0:
 		err = &builtinErrors[0]
 	}
