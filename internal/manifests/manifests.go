@@ -9,6 +9,7 @@ package manifests
 import (
 	"errors"
 	"runtime"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -105,6 +106,9 @@ type batch struct {
 // partsPerTask keeps the cost of starting a task small beside the parsing.
 const partsPerTask = 32
 
+// readers carries what one file's reader has parsed over to the next file.
+var readers = sync.Pool{New: func() any { return &yamldoc.Reader{} }}
+
 func (b *batch) slot() *Contents {
 	b.slots = append(b.slots, &Contents{})
 	return b.slots[len(b.slots)-1]
@@ -124,8 +128,10 @@ func (b *batch) parse(src source, raw []byte) {
 		c, mine := collector{src, b.slot()}, parts[:min(len(parts), partsPerTask)]
 		parts = parts[len(mine):]
 		b.group.Go(func() error {
+			reader := readers.Get().(*yamldoc.Reader)
+			defer readers.Put(reader)
 			for _, part := range mine {
-				c.part(part)
+				c.part(reader, part)
 			}
 			return nil
 		})

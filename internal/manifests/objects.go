@@ -30,8 +30,8 @@ func (c collector) fault(at yamldoc.Positions, hint, format string, args ...any)
 	c.into.Faults = append(c.into.Faults, diag.Fault{Position: c.position(at), Message: fmt.Sprintf(format, args...), Hint: hint})
 }
 
-func (c collector) part(part yamldoc.Part) {
-	docs, err := part.Values()
+func (c collector) part(reader *yamldoc.Reader, part yamldoc.Part) {
+	docs, err := reader.Values(part)
 	if err != nil {
 		c.unreadable(err, part.Text)
 	}
@@ -46,7 +46,7 @@ func (c collector) unreadable(err error, text []byte) {
 	fault := yamldoc.FaultIn(c.file, err)
 	foreign := c.optional
 	if e, ok := errors.AsType[*yamldoc.Error](err); ok {
-		foreign = foreign || (isForeign(e.Root) && !mentionsType(text))
+		foreign = foreign || (isForeign(e.Root) || e.TooLarge && !mayNameAKind(text)) && !mentionsType(text)
 	}
 	if foreign {
 		c.into.Skipped = append(c.into.Skipped, fault.Position)
@@ -62,6 +62,11 @@ func (c collector) unreadable(err error, text []byte) {
 // tool's, which may allow what Kubernetes does not.
 func isForeign(root *yaml.Node) bool {
 	return root != nil && !slices.ContainsFunc(root.Content, func(n *yaml.Node) bool { return n.Value == "kind" || n.Value == "<<" })
+}
+
+// mayNameAKind reports whether text has the key "kind" in any case, or an escape or a tag that could spell it.
+func mayNameAKind(text []byte) bool {
+	return bytes.ContainsAny(text, `\!`) || bytes.Contains(bytes.ToLower(text), []byte("kind"))
 }
 
 func mentionsType(text []byte) bool { return bytes.Contains(text, []byte("apiVersion")) }

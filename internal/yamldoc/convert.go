@@ -18,6 +18,8 @@ const (
 type converter struct {
 	budget int // Values still to be had, which stops aliases that multiply.
 	tape   tape
+	// These move the positions of a tree that was parsed apart from its document.
+	lineShift, columnShift int
 }
 
 func newConverter(size int) *converter {
@@ -50,21 +52,24 @@ func (c *converter) entry(key string, at, n *yaml.Node, depth int) (value any, e
 	if err := c.spend(at, len(key)+len(n.Value), depth); err != nil {
 		return nil, err
 	}
-	column := at.Column
+	column := at.Column + c.columnShift
 	if n.Style&yaml.LiteralStyle != 0 && n.Line == at.Line {
 		column = -column
 	}
-	mark := c.tape.open(key, at.Line, column)
-	switch n.Kind {
-	case yaml.MappingNode:
-		value, err = c.mapping(n, depth)
-	case yaml.SequenceNode:
-		value, err = c.sequence(n, depth)
-	default:
-		value, err = scalarValue(n)
-	}
+	mark := c.tape.open(key, at.Line+c.lineShift, column)
+	value, err = c.value(n, depth)
 	c.tape.close(mark)
 	return value, err
+}
+
+func (c *converter) value(n *yaml.Node, depth int) (any, *Error) {
+	switch n.Kind {
+	case yaml.MappingNode:
+		return c.mapping(n, depth)
+	case yaml.SequenceNode:
+		return c.sequence(n, depth)
+	}
+	return scalarValue(n)
 }
 
 func (c *converter) sequence(n *yaml.Node, depth int) (list []any, err *Error) {

@@ -6,24 +6,27 @@ import (
 )
 
 // Values is [Part.Parse] for a caller that needs no syntax tree: Node may be nil. It is several times quicker on most manifests.
-func (p Part) Values() ([]*Document, error) {
-	if doc := p.simple(); doc != nil {
+func (r *Reader) Values(p Part) ([]*Document, error) {
+	if err := p.checkDensity(); err != nil {
+		return nil, err
+	}
+	if doc := r.simple(p); doc != nil {
 		return []*Document{doc}, nil
 	}
 	return p.Parse()
 }
 
-// simple reads the YAML that most manifests keep to: block maps and lists of one-line scalars,
+// simple reads the YAML that most manifests keep to: block maps and lists of one-line values,
 // in ASCII. It returns nil at the first thing that is anything else, a fault included,
 // and the full parser decides. A fuzz test holds the two to the same result.
-func (p Part) simple() *Document {
+func (r *Reader) simple(p Part) *Document {
 	for _, b := range p.Text {
 		if b > '~' || b < ' ' && b != '\n' {
 			return nil
 		}
 	}
 	// Keys and values are cut from this one copy.
-	s := simpleReader{rest: string(p.Text), number: p.Line - 1, tape: make(tape, 0, len(p.Text))}
+	s := simpleReader{reader: r, rest: string(p.Text), number: p.Line - 1, tape: make(tape, 0, len(p.Text))}
 	if s.next(); s.indent < 0 {
 		return nil
 	}
@@ -36,7 +39,8 @@ func (p Part) simple() *Document {
 }
 
 type simpleReader struct {
-	rest string
+	reader *Reader
+	rest   string
 	// line is what is left of the present line, from the column indent on. At the end, indent is -1.
 	line           string
 	indent, number int
@@ -143,11 +147,9 @@ func (s *simpleReader) scalar() (value any) {
 	}
 	text, _, _ := strings.Cut(s.line, " #")
 	switch text = strings.TrimRight(text, " "); {
-	case text == "{}":
-		return map[string]any{}
-	case text == "[]":
-		return []any{}
-	case text == "" || text == "-" || strings.HasPrefix(text, "- ") || strings.ContainsRune("?:,[]{}#&*!|>%@`", rune(text[0])),
+	case strings.HasPrefix(text, "{") || strings.HasPrefix(text, "["):
+		return s.flow()
+	case text == "" || text == "-" || strings.HasPrefix(text, "- ") || strings.ContainsRune("?:,]}#&*!|>%@`", rune(text[0])),
 		strings.Contains(text, ": ") || strings.HasSuffix(text, ":"):
 		s.decline()
 		return nil

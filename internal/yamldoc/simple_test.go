@@ -26,15 +26,19 @@ spec:
     ports:
     - containerPort: 80
       name: http://a#b
+    resources: {limits: {cpu: 10m, memory: 1.5}, on: [a, "b # c", {<<: {d: e}}]} # f
+    env:
+      - {name: a, value: '*'}
+      - [b, c: d]
   hostNetwork: yes
   volumes: []
 `
 
 // agree reports whether the quick reader took the text, and fails if the full parser reads it otherwise.
-func agree(t *testing.T, text string) (taken bool) {
+func agree(t *testing.T, reader *Reader, text string) (taken bool) {
 	t.Helper()
 	for _, part := range Split([]byte(text)) {
-		quick := part.simple()
+		quick := reader.simple(part)
 		if quick == nil {
 			continue
 		}
@@ -51,10 +55,11 @@ func agree(t *testing.T, text string) (taken bool) {
 }
 
 func TestTheQuickReaderAgreesWithTheParser(t *testing.T) {
-	if !agree(t, simplePod) {
+	var reader Reader
+	if !agree(t, &reader, simplePod) {
 		t.Fatal("an ordinary Pod was left to the full parser")
 	}
-	pieces := strings.Split("a|b|on|~|<<|=|1.5|0x1F|-|- |: |:| |  |\n|\n  |\n    |#| #|'|\"|\\|{}|[]|[|&a|*a|!|?|>|,|%|...|---|\t|é", "|")
+	pieces := strings.Split("a|b|on|~|<<|=|1.5|0x1F|-|- |: |:| |  |\n|\n  |\n    |#| #|'|\"|\\|{}|[]|[|]|{|}|&a|*a|!|?|>|,|%|...|---|\t|é", "|")
 	random, taken := rand.New(rand.NewPCG(9, 1)), 0
 	for range 30_000 {
 		text := simplePod
@@ -62,7 +67,7 @@ func TestTheQuickReaderAgreesWithTheParser(t *testing.T) {
 			at := random.IntN(len(text))
 			text = text[:at] + pieces[random.IntN(len(pieces))] + text[min(at+random.IntN(4), len(text)):]
 		}
-		if agree(t, text) {
+		if agree(t, &reader, text) {
 			taken++
 		}
 	}

@@ -32,6 +32,8 @@ type Error struct {
 	Msg          string
 	// Root is the document's syntax tree, when the fault is not one of syntax.
 	Root *yaml.Node
+	// TooLarge marks a document that was not parsed at all.
+	TooLarge bool
 }
 
 func (e *Error) Error() string {
@@ -74,6 +76,9 @@ func Parse(raw []byte) ([]*Document, error) {
 // Parse reads the part. It gives several documents for JSON values that follow
 // one another, and none for an empty part. Every error is an [*Error].
 func (p Part) Parse() ([]*Document, error) {
+	if err := p.checkDensity(); err != nil {
+		return nil, err
+	}
 	roots, err := p.syntax()
 	if err != nil {
 		return nil, err

@@ -183,7 +183,7 @@ func FuzzParse(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		agree(t, string(raw))
+		agree(t, &Reader{}, string(raw))
 		docs, _ := Parse(raw)
 		for _, doc := range docs {
 			if line, _ := doc.Position("a", "0"); line < 1 {
