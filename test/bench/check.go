@@ -18,17 +18,22 @@ func (b *bench) write(name string, files fs.FS) (string, error) {
 	return b.path(name), os.CopyFS(b.path(name), files)
 }
 
-// writePods writes distinct Pods, a hundred to a file.
-func (b *bench) writePods(name string, pods int) (string, error) {
-	g, files := b.generator(), fstest.MapFS{}
-	for first := 0; first < pods; first += 100 {
+// writeManifests writes count manifests into a new folder.
+func (b *bench) writeManifests(name string, count, perFile int, manifest func(n int) string) (string, error) {
+	files := fstest.MapFS{}
+	for first := 0; first < count; first += perFile {
 		var manifests []string
-		for n := first; n < min(first+100, pods); n++ {
-			manifests = append(manifests, g.manifest(n))
+		for n := first; n < min(first+perFile, count); n++ {
+			manifests = append(manifests, manifest(n))
 		}
-		files[fmt.Sprintf("pods-%06d.yaml", first)] = &fstest.MapFile{Data: []byte(strings.Join(manifests, "---\n"))}
+		files[fmt.Sprintf("%06d.yaml", first)] = &fstest.MapFile{Data: []byte(strings.Join(manifests, "---\n"))}
 	}
 	return b.write(name, files)
+}
+
+// writePods writes distinct Pods into 200 files.
+func (b *bench) writePods(name string, pods int) (string, error) {
+	return b.writeManifests(name, pods, max(pods/200, 1), b.generator().flowManifest)
 }
 
 type checkFinding struct {
@@ -45,11 +50,11 @@ func (b *bench) remitCheck(ctx context.Context, pods, policy string) (usage, []c
 	return used, result.Findings, err
 }
 
-// lighter adds a row in which Remit should be faster than a peer, and smaller.
-func (t *table) lighter(work, name string, peer, remit usage, target float64) {
-	ratio := float64(peer.Wall) / float64(remit.Wall)
-	t.row(work, name+": "+peer.figure().String(), remit.figure().String(), fmt.Sprintf("%.1f× faster", ratio),
-		outcome(fmt.Sprintf("%g×, less memory", target), ratio >= target && remit.PeakBytes < peer.PeakBytes))
+// lighter adds a row in which Remit should be target times faster than a peer, in at most a share of its memory.
+func (t *table) lighter(work, name string, peer, remit usage, target, share float64) {
+	ratio, memory := float64(peer.Wall)/float64(remit.Wall), float64(remit.PeakBytes)/float64(peer.PeakBytes)
+	t.row(work, name+": "+peer.figure().String(), remit.figure().String(), fmt.Sprintf("%.1f× faster, %.0f%% of the memory", ratio, 100*memory),
+		outcome(fmt.Sprintf("%g×, %g%% at most", target, 100*share), ratio >= target && memory <= share))
 }
 
 func (b *bench) againstGator(ctx context.Context) error {
@@ -88,7 +93,7 @@ func (b *bench) againstGator(ctx context.Context) error {
 	if err := sameFindings("gator", theirs, ours); err != nil {
 		return err
 	}
-	b.table.lighter(fmt.Sprintf("`remit check`, %d distinct Pods, %d Constraints", count, len(some.pairs)), "`gator test`", peer, remit, 8)
+	b.table.lighter(fmt.Sprintf("`remit check`, %d distinct Pods, %d Constraints", count, len(some.pairs)), "`gator test`", peer, remit, 15, 1)
 	return nil
 }
 
@@ -117,7 +122,7 @@ func (b *bench) againstConftest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	count := b.amount(20000)
+	count := b.amount(6000)
 	pods, err := b.writePods("conftest-pods", count)
 	if err != nil {
 		return err
@@ -137,17 +142,24 @@ func (b *bench) againstConftest(ctx context.Context) error {
 	if err := sameFindings("conftest", theirs, ours); err != nil {
 		return err
 	}
-	work := fmt.Sprintf("`remit check`, %d distinct Pods, one rule", count)
-	b.table.lighter(work, "`conftest test`", peer, remit, 10)
+	b.table.lighter(fmt.Sprintf("`remit check`, %d distinct Pods, one rule", count), "`conftest test`", peer, remit, 12, 0.75)
+	return b.checkGrowth(ctx, filepath.Join(rules, "remit"))
+}
 
-	if pods, err = b.writePods("fewer-pods", count/10); err != nil {
-		return err
+func (b *bench) checkGrowth(ctx context.Context, policy string) error {
+	counts := [2]int{b.amount(2000), b.amount(20000)}
+	var used [2]usage
+	for i, count := range counts {
+		pods, err := b.writePods(fmt.Sprint("growth-pods-", i), count)
+		if err != nil {
+			return err
+		}
+		if used[i], _, err = b.remitCheck(ctx, pods, policy); err != nil {
+			return err
+		}
 	}
-	tenth, _, err := b.remitCheck(ctx, pods, filepath.Join(rules, "remit"))
-	if err == nil {
-		b.table.growth(work, tenth, remit)
-	}
-	return err
+	b.table.growth(fmt.Sprintf("`remit check`, %d distinct Pods, one rule", counts[1]), used[0], used[1])
+	return nil
 }
 
 func (b *bench) conftest(ctx context.Context, pods, policy string) (used usage, messages []string, err error) {

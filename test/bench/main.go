@@ -18,8 +18,10 @@ type bench struct {
 	dir    string // For what is generated.
 	seed   uint64
 	shrink int // Divides the amount of work.
-	policy *policy
-	table  table
+	// library is a checkout of gatekeeper-library, or empty.
+	library string
+	policy  *policy
+	table   table
 }
 
 type section struct {
@@ -31,6 +33,9 @@ var sections = []section{
 	{"review", (*bench).oneReview},
 	{"stream", (*bench).replicaStream},
 	{"reapply", (*bench).reapply},
+	{"pod-security", (*bench).againstPodSecurity},
+	{"join-review", (*bench).joinInAReview},
+	{"join-check", (*bench).joinInACheck},
 	{"gator", (*bench).againstGator},
 	{"conftest", (*bench).againstConftest},
 	{"rules", (*bench).manyRules},
@@ -69,6 +74,7 @@ func (b *bench) run(ctx context.Context, library, only string) (err error) {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
+	b.library = library
 	if b.policy, err = loadPolicy(library); err != nil {
 		return err
 	}

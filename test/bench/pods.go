@@ -75,6 +75,24 @@ func (g generator) manifest(n int) string {
 	return text.String()
 }
 
+// flowManifest is Pod number n with one to three containers, and with its short maps and lists on one line each.
+func (g generator) flowManifest(n int) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "apiVersion: v1\nkind: Pod\nmetadata:\n  name: app-%d\n  namespace: team-%d\n  labels: {app: app-%d%s}\nspec:\n%s  containers:\n",
+		n, n%50, n, g.rarely(10, "", ", team: payments"), g.rarely(20, "  hostNetwork: true\n", ""))
+	for _, name := range []string{"app", "proxy", "logs"}[:1+g.IntN(3)] {
+		fmt.Fprintf(&text, "    - name: %s-%d\n      image: %s/%s-%d:%s\n", name, n,
+			g.rarely(10, "images.example.net", "registry.example.com"), name, n, g.rarely(10, "latest", fmt.Sprintf("1.%d", g.IntN(40))))
+		fmt.Fprintf(&text, "      ports: [{containerPort: %d}]\n", 8000+g.IntN(1000))
+		text.WriteString(g.rarely(10, "", fmt.Sprintf("      resources:\n        requests: {cpu: %dm, memory: %dMi}\n        limits: {cpu: %dm, memory: %s}\n",
+			50+10*g.IntN(10), 64+16*g.IntN(10), 150+10*g.IntN(10), g.pick("256Mi", "512Mi", "1Gi", "2Gi"))))
+		text.WriteString(g.rarely(5, "", "      readinessProbe:\n        httpGet: {path: /ready, port: 8080}\n"))
+		fmt.Fprintf(&text, "      securityContext:\n        privileged: %s\n        readOnlyRootFilesystem: %s\n        runAsUser: %d\n",
+			g.rarely(20, "true", "false"), g.rarely(5, "false", "true"), 900+g.IntN(2000))
+	}
+	return text.String()
+}
+
 // workload returns the real request, for a Pod with the containers of manifest n.
 func (g generator) workload(n int) string {
 	var written struct {
