@@ -76,15 +76,21 @@ func TestNoChangeThatPassesLaundersARefusedOne(t *testing.T) {
 
 func TestAPullRequestMarkedAsMergedAtALaterCommitLendsItNoApproval(t *testing.T) {
 	t.Parallel()
-	w, _ := newTagged(t)
-	p := w.propose(files{"README": "two\n"})
-	w.Review("pete", p.number, forgetest.Approve)
-	w.git.Git(t, "switch", "--quiet", "main")
-	w.git.Git(t, "merge", "--quiet", "--ff-only", p.head)
-	w.git.Git(t, "push", "--quiet", "origin", "main")
-	w.PushCommit("paula", "main", p.head)
-	w.MergeAs(p.number, w.push("paula", "main", raise))
-	w.tagAt(p.head, "after a raise that the approved pull request did not hold")
+	w, start := newTagged(t)
+	// The pull request has two commits, so that a run of two on the branch can pass for its rebase.
+	side := w.push("paula", "side", files{"README": "two\n"})
+	w.git.Git(t, "switch", "--quiet", "--force-create", "topic", "main")
+	w.git.Git(t, "merge", "--quiet", "--no-ff", "--no-edit", side)
+	w.git.Git(t, "push", "--quiet", "origin", "topic")
+	head := w.git.Git(t, "rev-parse", "HEAD")
+	w.PushCommit("paula", "topic", head)
+	number := w.OpenPull("paula", "topic")
+	w.Review("pete", number, forgetest.Approve)
+
+	w.git.Git(t, "switch", "--quiet", "--force-create", "main", head)
+	w.git.Write(t, "quota.yaml", quota("64Gi"))
+	w.MergeAs(number, w.git.Push(t, "Raise the quota"))
+	w.tagAt(start, "after a raise that the approved pull request did not hold")
 }
 
 func TestWhatIsLeftOfARefusedChangeMayBeHarmless(t *testing.T) {
