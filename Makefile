@@ -67,10 +67,11 @@ fuzz: ## Fuzz each reader of untrusted input for FUZZTIME
 	set -e; for package in $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Fuzz' .))); do \
 		go test -run '^$$' -fuzz . -fuzztime $(FUZZTIME) -fuzzminimizetime 5s $$package; done
 
-bench: build ## Measure Remit beside its peers; LIBRARY=DIR takes a gatekeeper-library checkout
-	@command -v gator >/dev/null || { echo "make bench needs gator: go install github.com/open-policy-agent/gatekeeper/v3/cmd/gator@v3.23.1" >&2; exit 2; }
-	@scripts/with-tools conftest -- go run ./test/bench -library '$(LIBRARY)' $(BENCHFLAGS)
-	@scripts/with-tools $(DEMO_TOOLS) -- go test -tags e2e -run '^$$' -bench . -benchtime 1x -timeout 60m ./test/bench
+bench: build ## Measure Remit beside its peers; ONLY=REGEXP picks rows, LIBRARY=DIR takes a gatekeeper-library checkout
+	@scripts/with-tools conftest opa -- go run ./test/bench -only '$(ONLY)' -shrink $(or $(SHRINK),1) -library '$(LIBRARY)' -baseline '$(BASELINE)' $(BENCHFLAGS)
+	@if sed -n 's/^func \(Benchmark[A-Za-z0-9]*\).*/\1/p' test/bench/*_test.go | grep -qiE '$(or $(ONLY),.)'; then \
+		LIBRARY='$(abspath $(LIBRARY))' scripts/with-tools $(DEMO_TOOLS) -- go test -tags e2e -run '^$$' -bench '(?i:$(or $(ONLY),.))' -benchtime 1x -timeout 60m ./test/bench -shrink $(or $(SHRINK),1); \
+	fi
 
 tools: ## Install what lint and e2e need
 	scripts/with-tools $(LINT_TOOLS) $(E2E_TOOLS)

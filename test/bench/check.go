@@ -6,10 +6,16 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing/fstest"
 )
+
+func init() {
+	register("gator", (*bench).againstGator)
+	register("conftest", (*bench).againstConftest)
+}
 
 func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
 
@@ -58,6 +64,9 @@ func (t *table) lighter(work, name string, peer, remit usage, target, share floa
 }
 
 func (b *bench) againstGator(ctx context.Context) error {
+	if _, err := exec.LookPath("gator"); err != nil {
+		return fmt.Errorf("%w; run go install github.com/open-policy-agent/gatekeeper/v3/cmd/gator@v3.23.1", err)
+	}
 	count, some := b.amount(2000), b.policy.spread(10)
 	pods, err := b.writePods("gator-pods", count)
 	if err != nil {

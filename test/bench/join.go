@@ -16,6 +16,11 @@ import (
 	"github.com/remit/remit/internal/packs"
 )
 
+func init() {
+	register("join-review", (*bench).joinInAReview)
+	register("join-check", (*bench).joinInACheck)
+}
+
 const plainUniqueHost = `# METADATA
 # title: No two Ingresses have the same host
 # custom: {id: unique-host, kinds: [networking.k8s.io/Ingress], fix: Use another host.}

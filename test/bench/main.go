@@ -1,45 +1,40 @@
 // Command bench runs Remit and its peers on the same seeded work, checks that
 // their findings are equal, and prints how they compare. Run it with make bench.
+//
+// To add a row, add a file whose init calls [register], or for work that needs
+// servers a Benchmark function in a file with the e2e tag, as agent_test.go has.
 package main
 
 import (
 	"context"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"regexp"
 	"runtime"
+	"slices"
 )
 
 // bench is one run's settings.
 type bench struct {
-	remit  string // The program.
-	dir    string // For what is generated.
-	seed   uint64
-	shrink int // Divides the amount of work.
+	remit    string // The program.
+	baseline string // An earlier build of it, or "".
+	dir      string // For what is generated.
+	seed     uint64
+	shrink   int // Divides the amount of work.
 	// library is a checkout of gatekeeper-library, or empty.
 	library string
 	policy  *policy
 	table   table
 }
 
-type section struct {
-	name string
-	run  func(*bench, context.Context) error
-}
+// sections holds the parts of the table that need no servers, by the name that -only matches.
+var sections = map[string]func(*bench, context.Context) error{}
 
-var sections = []section{
-	{"review", (*bench).oneReview},
-	{"stream", (*bench).replicaStream},
-	{"reapply", (*bench).reapply},
-	{"pod-security", (*bench).againstPodSecurity},
-	{"join-review", (*bench).joinInAReview},
-	{"join-check", (*bench).joinInACheck},
-	{"gator", (*bench).againstGator},
-	{"conftest", (*bench).againstConftest},
-	{"rules", (*bench).manyRules},
-}
+// register adds a section. Each file calls it from its init.
+func register(name string, run func(*bench, context.Context) error) { sections[name] = run }
 
 func main() {
 	if len(os.Args) > 1 && os.Args[1] == measureArgument {
@@ -47,6 +42,7 @@ func main() {
 	}
 	var b bench
 	flag.StringVar(&b.remit, "remit", "bin/remit", "the `program` to measure")
+	flag.StringVar(&b.baseline, "baseline", "", "an earlier build of the `program`, for the rows that compare with one")
 	flag.Uint64Var(&b.seed, "seed", 1, "seed of the generated Pods")
 	flag.IntVar(&b.shrink, "shrink", 1, "do this many `times` less work, for a quick look")
 	library := flag.String("library", "", "take the policies from this `checkout` of gatekeeper-library")
@@ -63,7 +59,7 @@ func main() {
 }
 
 func (b *bench) run(ctx context.Context, library, only string) (err error) {
-	chosen, err := regexp.Compile(only)
+	chosen, err := regexp.Compile("(?i)" + only)
 	if err != nil {
 		return err
 	}
@@ -81,12 +77,12 @@ func (b *bench) run(ctx context.Context, library, only string) (err error) {
 	fmt.Printf("%d Pod Constraints from %s; seed %d; %d cores; %s %s/%s\n\n",
 		len(b.policy.pairs), b.policy.origin, b.seed, runtime.GOMAXPROCS(0), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	b.table.out = os.Stdout
-	for _, s := range sections {
-		if !chosen.MatchString(s.name) {
+	for _, name := range slices.Sorted(maps.Keys(sections)) {
+		if !chosen.MatchString(name) {
 			continue
 		}
-		if err := s.run(b, ctx); err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
+		if err := sections[name](b, ctx); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return nil

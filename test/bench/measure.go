@@ -22,7 +22,7 @@ const measureArgument = "measure-child"
 
 // usage is what one run of a program took.
 type usage struct {
-	Wall      time.Duration
+	Wall, CPU time.Duration
 	PeakBytes int64
 	Exit      int
 	stdout    []byte
@@ -37,6 +37,7 @@ func measureChild(args []string) int {
 	err := child.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); err == nil || exited {
 		used := usage{Wall: time.Since(start), PeakBytes: child.ProcessState.SysUsage().(*syscall.Rusage).Maxrss, Exit: child.ProcessState.ExitCode()}
+		used.CPU = child.ProcessState.UserTime() + child.ProcessState.SystemTime()
 		if runtime.GOOS == "linux" {
 			used.PeakBytes <<= 10
 		}
@@ -50,19 +51,44 @@ func measureChild(args []string) int {
 	return 0
 }
 
-// measure runs a program three times, and returns the run of median time. Each must end with the given exit code.
+// measure runs a program three times, each with an empty cache folder, and returns the run of
+// median time. Each must end with the given exit code.
 func (b *bench) measure(ctx context.Context, exit int, command ...string) (usage, error) {
-	runs := make([]usage, 3)
+	return medianRun(3, func(used *usage) error {
+		home, err := os.MkdirTemp(b.dir, "home")
+		if err != nil {
+			return err
+		}
+		return b.measureOnce(ctx, used, exit, home, command)
+	})
+}
+
+// measureWarm is measure for five runs that share a cache folder, which a run before them has filled.
+func (b *bench) measureWarm(ctx context.Context, exit int, command ...string) (usage, error) {
+	home, err := os.MkdirTemp(b.dir, "home")
+	if err != nil {
+		return usage{}, err
+	}
+	run := func(used *usage) error { return b.measureOnce(ctx, used, exit, home, command) }
+	if err := run(&usage{}); err != nil {
+		return usage{}, err
+	}
+	return medianRun(5, run)
+}
+
+func medianRun(count int, run func(*usage) error) (usage, error) {
+	runs := make([]usage, count)
 	for i := range runs {
-		if err := b.measureOnce(ctx, &runs[i], exit, command); err != nil {
-			return usage{}, fmt.Errorf("%s: %w", command[0], err)
+		if err := run(&runs[i]); err != nil {
+			return usage{}, err
 		}
 	}
 	slices.SortFunc(runs, func(a, b usage) int { return cmp.Compare(a.Wall, b.Wall) })
-	return runs[1], nil
+	return runs[count/2], nil
 }
 
-func (b *bench) measureOnce(ctx context.Context, used *usage, exit int, command []string) error {
+// measureOnce runs a program whose home folder, and so its cache folder, is home.
+func (b *bench) measureOnce(ctx context.Context, used *usage, exit int, home string, command []string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -70,16 +96,16 @@ func (b *bench) measureOnce(ctx context.Context, used *usage, exit int, command 
 	var stderr bytes.Buffer
 	report := b.path("usage.json")
 	parent := exec.CommandContext(ctx, self, append([]string{measureArgument, report}, command...)...)
-	parent.Stderr = &stderr
+	parent.Stderr, parent.Env = &stderr, append(os.Environ(), "HOME="+home, "XDG_CACHE_HOME="+home)
 	if used.stdout, err = parent.Output(); err != nil {
-		return fmt.Errorf("%w: %.500s", err, stderr.String())
+		return fmt.Errorf("%s: %w: %.500s", command[0], err, stderr.String())
 	}
 	text, err := os.ReadFile(report)
 	if err == nil {
 		err = json.Unmarshal(text, used)
 	}
 	if err == nil && used.Exit != exit {
-		err = fmt.Errorf("exit code %d, want %d: %.500s%.500s", used.Exit, exit, stderr.String(), used.stdout)
+		err = fmt.Errorf("%s: exit code %d, want %d: %.500s%.500s", command[0], used.Exit, exit, stderr.String(), used.stdout)
 	}
 	return err
 }

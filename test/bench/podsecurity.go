@@ -15,6 +15,10 @@ import (
 	"github.com/remit/remit/bundles"
 )
 
+func init() {
+	register("pod-security", (*bench).againstPodSecurity)
+}
+
 // againstPodSecurity sets the restricted pack beside the Go code that it mirrors. Both sides name the checks that each Pod fails.
 func (b *bench) againstPodSecurity(ctx context.Context) error {
 	g := b.generator()

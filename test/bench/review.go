@@ -11,6 +11,12 @@ import (
 	"github.com/remit/remit/test/stockdriver"
 )
 
+func init() {
+	register("review", (*bench).oneReview)
+	register("stream", (*bench).replicaStream)
+	register("reapply", (*bench).reapply)
+}
+
 const stockName = "stock Rego driver"
 
 func (b *bench) oneReview(ctx context.Context) error {

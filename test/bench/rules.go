@@ -11,6 +11,8 @@ import (
 	"github.com/remit/remit/rego"
 )
 
+func init() { register("rules", (*bench).manyRules) }
+
 // manyRules lints and builds policies made of copies of a shipped rule, each with its tests and fixtures.
 func (b *bench) manyRules(ctx context.Context) error {
 	if out, err := exec.CommandContext(ctx, b.remit, "keygen", "--out", b.path("keys")).CombinedOutput(); err != nil {
