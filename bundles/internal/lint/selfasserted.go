@@ -14,7 +14,11 @@ func selfAssertedIdentity(subject Subject, condition *readset.Node, opts Options
 	var problems []diag.Problem
 	reported := map[string]bool{}
 	for _, body := range bodies(condition) {
-		c := newClause(reader{subject, opts}, body)
+		r := reader{subject, opts}
+		if !r.mayAskOfAClaim(body) {
+			continue
+		}
+		c := newClause(r, body)
 		if c == nil {
 			continue
 		}

@@ -13,35 +13,39 @@ func (t *nodes) connect(kind Kind, neutral, decisive *Node, parts []*Node) *Node
 	if !t.symbolic {
 		return t.yes
 	}
-	var kept []*Node
-	seen := map[*Node]bool{neutral: true}
+	kept := t.scratch[:0]
+	t.marks++
 	for _, part := range parts {
-		if !seen[part] {
-			seen[part] = true
+		if part == decisive {
+			return decisive
+		}
+		if part != neutral && part.mark != t.marks {
+			part.mark = t.marks
 			kept = append(kept, part)
 		}
 	}
+	t.scratch = kept
 	switch {
-	case seen[decisive] || t.opposed(kept):
+	case len(kept) > 1 && t.opposed(kept):
 		return decisive
 	case len(kept) == 0:
 		return neutral
 	case len(kept) == 1:
 		return kept[0]
 	}
-	return t.intern(Node{Kind: kind, Args: kept})
+	return t.intern(Node{Kind: kind, Args: slices.Clone(kept)})
 }
 
 // opposed reports whether one of the conditions is the negation of another.
 // Those that search are left out, as each may be about a different member.
 func (t *nodes) opposed(parts []*Node) bool {
-	holds := map[*Node]bool{}
+	t.marks++
 	for _, part := range parts {
-		holds[unplaced(part)] = true
+		unplaced(part).mark = t.marks
 	}
 	return slices.ContainsFunc(parts, func(part *Node) bool {
 		part = unplaced(part)
-		return part.Kind == Not && holds[unplaced(part.Args[0])] && !part.varies
+		return part.Kind == Not && unplaced(part.Args[0]).mark == t.marks && !part.varies
 	})
 }
 

@@ -1,7 +1,9 @@
 package readset
 
 import (
+	"cmp"
 	"encoding/binary"
+	"hash/maphash"
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -53,6 +55,9 @@ type Node struct {
 	varies bool          // It involves a key that is no constant.
 	lazy   bool          // It holds a pending node.
 	rules  *ast.TreeNode // For a pending node.
+	next   *Node         // Another node with the same hash.
+	mark   uint64
+	text   string // For a constant, its text.
 }
 
 // Entry is one alternative of a choice, or one possible member of a collection.
@@ -106,20 +111,17 @@ type nodes struct {
 	// symbolic keeps conditions and computed values. Without it every condition
 	// is true and every computed value opaque, which is all that a read set needs.
 	symbolic bool
-	known    map[nodeKey]*Node
+	known    map[uint64]*Node // By hash.
+	count    uint32
+	// marks numbers the passes over a list of nodes. A node that a pass has met has its number as mark.
+	marks   uint64
+	scratch []*Node
 
 	opaque, yes, no *Node
 }
 
-type nodeKey struct {
-	kind  Kind
-	name  string
-	parts string
-	at    *ast.Location
-}
-
 func newNodes(symbolic bool) *nodes {
-	t := &nodes{symbolic: symbolic, known: map[nodeKey]*Node{}}
+	t := &nodes{symbolic: symbolic, known: map[uint64]*Node{}}
 	t.opaque = t.intern(Node{Kind: Opaque})
 	t.yes, t.no = t.constant(ast.Boolean(true)), t.constant(ast.Boolean(false))
 	return t
@@ -128,39 +130,73 @@ func newNodes(symbolic bool) *nodes {
 func identify(parts ...*Node) string {
 	ids := make([]byte, 0, 4*len(parts))
 	for _, part := range parts {
-		var id uint32
-		if part != nil {
-			id = part.id
-		}
-		ids = binary.LittleEndian.AppendUint32(ids, id)
+		ids = binary.LittleEndian.AppendUint32(ids, idOf(part))
 	}
 	return string(ids)
 }
 
-func (t *nodes) intern(n Node) *Node {
-	parts := slices.Clone(n.Args)
+func idOf(n *Node) uint32 {
+	if n == nil {
+		return 0
+	}
+	return n.id
+}
+
+// eachPart visits the nodes that n is made of. Some may be nil.
+func (n *Node) eachPart(visit func(*Node)) {
+	for _, arg := range n.Args {
+		visit(arg)
+	}
 	for _, e := range n.Entries {
-		parts = append(parts, e.When, e.Key, e.Value)
+		visit(e.When)
+		visit(e.Key)
+		visit(e.Value)
 	}
-	key := nodeKey{n.Kind, n.Name, identify(parts...), n.Location}
+}
+
+var hashSeed = maphash.MakeSeed()
+
+func (n *Node) hash() uint64 {
+	const prime = 1099511628211
+	h := maphash.String(hashSeed, cmp.Or(n.text, n.Name)) + uint64(n.Kind)
+	if n.Location != nil {
+		h += maphash.Comparable(hashSeed, n.Location)
+	}
+	n.eachPart(func(part *Node) { h = (h ^ uint64(idOf(part))) * prime })
+	return h
+}
+
+func (n *Node) equals(other *Node) bool {
+	return n.Kind == other.Kind && n.Name == other.Name && n.text == other.text && n.Location == other.Location &&
+		slices.Equal(n.Args, other.Args) && slices.Equal(n.Entries, other.Entries)
+}
+
+// intern is where the analysis spends its time, so it allocates only for a node that is new.
+func (t *nodes) intern(n Node) *Node {
 	if n.Kind == Const {
-		key.name = n.Value.String()
-		n.size = len(key.name)
+		n.text = n.Value.String()
+		n.size = len(n.text)
 	}
-	if known, ok := t.known[key]; ok {
-		return known
+	hash := n.hash()
+	n.next = t.known[hash]
+	for known := n.next; known != nil; known = known.next {
+		if known.equals(&n) {
+			return known
+		}
 	}
-	n.id = uint32(len(t.known) + 1) //nolint:gosec // Memory ends long before four billion nodes.
-	for _, part := range parts {
+	t.count++
+	n.id = t.count
+	n.eachPart(func(part *Node) {
 		if part != nil {
 			n.open = n.open || part.open
 			n.lazy = n.lazy || part.lazy
 			n.varies = n.varies || part.varies
 		}
-	}
+	})
 	n.fixed = n.fixed || !n.open
-	t.known[key] = &n
-	return &n
+	fresh := n
+	t.known[hash] = &fresh
+	return &fresh
 }
 
 func (t *nodes) constant(v ast.Value) *Node {
