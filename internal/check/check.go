@@ -25,7 +25,7 @@ func Run(ctx context.Context, bundle *bundles.Bundle, sets []*render.Cluster, no
 	bundle = bundle.ForOneBatch()
 	for _, set := range sets {
 		preview := decide.NewPreview(bundle, set, now)
-		verdicts, err := decide.Each(ctx, set.Objects, func(o *render.Object) decide.Verdict { return preview.Create(ctx, o, strict) })
+		verdicts, err := decide.Each(ctx, set.Objects, func(o *render.Object) decide.Verdict { return preview.Create(ctx, o.Whole(), strict) })
 		if err != nil {
 			return nil, err
 		}

@@ -40,6 +40,7 @@ type Options struct {
 // Files judges the objects that [Load] finds. What cannot be read is a fault in
 // the result, and so is finding no object.
 func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Options) (*report.Result, error) {
+	opts.Outlines = true
 	in, err := Load(ctx, bundle.Settings(), paths, opts)
 	if err != nil {
 		return nil, err

@@ -50,6 +50,7 @@ func Load(ctx context.Context, settings bundles.Settings, paths []string, opts O
 	read := manifests.Read(files, opts.Options)
 	results, err := render.OnDisk(ctx, folders, opts.Root, opts.Excludes, render.Options{
 		Settings: settings, CacheDir: opts.CacheDir, Branch: opts.Branch, Edited: opts.Edited, Progress: opts.Progress, Previous: opts.previous,
+		Outlines: opts.Outlines,
 	})
 	if err != nil {
 		return nil, err

@@ -44,7 +44,7 @@ func NewPreview(bundle *bundles.Bundle, cluster *rendered.Cluster, now time.Time
 		r := o.Request
 		stored := o.Value != nil && (r == nil || r.SubResource == "" && r.Operation != "CONNECT" && r.Operation != "DELETE")
 		if kind := o.Value.Text("kind"); stored && (everything || wanted[kind]) {
-			options.Inventory.Put(manifests.AsAdmitted(o.Value))
+			options.Inventory.Put(manifests.AsAdmitted(o.Whole().Value))
 			options.HoldsSecrets = options.HoldsSecrets || redact.IsSecret(o.Value)
 			if kind == "Namespace" {
 				p.namespaces[o.Value.Ref().Name] = true

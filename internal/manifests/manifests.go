@@ -25,6 +25,8 @@ type Item struct {
 	File    string
 	// Positions are those of Object, or else of the old object.
 	Positions yamldoc.Positions
+	// Reread is set if Object is an outline, which has only its type and its names. It gives the whole object.
+	Reread func() bundles.Object
 }
 
 // Request is what an AdmissionReview says beside the object. It leaves out the requester.
@@ -75,9 +77,10 @@ func Parse(file string, raw []byte) Contents {
 }
 
 // ParseInFolder is [Parse] for a file that nobody named, which may be some editor's JSON with comments.
-func ParseInFolder(file string, raw []byte) Contents {
+// Outlines is as in [Options].
+func ParseInFolder(file string, raw []byte, outlines bool) Contents {
 	var b batch
-	b.parse(source{file: file, optional: isOtherJSON(file, raw)}, raw)
+	b.parse(source{file: file, optional: isOtherJSON(file, raw), outlines: outlines}, raw)
 	return b.wait()
 }
 
@@ -94,6 +97,7 @@ type source struct {
 	fixture bool
 	// optional marks a file that cannot hold an object, so that its faults do not matter.
 	optional bool
+	outlines bool
 }
 
 // batch parses documents on every core, and keeps their order.

@@ -36,8 +36,14 @@ func (c collector) part(reader *yamldoc.Reader, part yamldoc.Part) {
 		c.unreadable(err, part.Text)
 	}
 	for _, doc := range docs {
+		before := len(c.into.Items)
 		if !c.value(doc.Value, doc.Positions) {
 			c.into.Skipped = append(c.into.Skipped, c.position(doc.Positions))
+		}
+		isTheDocument := len(c.into.Items) == before+1 && c.into.Items[before].Positions == doc.Positions
+		// A document with a syntax tree took the full parser, which is too slow to run twice.
+		if c.outlines && isTheDocument && doc.Node == nil {
+			c.into.Items[before].outline(part)
 		}
 	}
 }

@@ -31,6 +31,8 @@ type Options struct {
 	Exclude []string
 	// Edited gives some files another content than the disk has. It is keyed by their absolute paths without links.
 	Edited map[string][]byte
+	// Outlines saves memory for a caller that takes each object through [Item.Reread], where that is set.
+	Outlines bool
 }
 
 // Read reads files, folders and "-". In a folder it takes what [HasExtension]
@@ -167,7 +169,7 @@ func (r *reader) stream(name string, from io.Reader, inFolder bool) {
 		r.fail(name, err)
 		return
 	}
-	r.parse(source{file: name, optional: inFolder && isOtherJSON(name, raw)}, raw)
+	r.parse(source{file: name, optional: inFolder && isOtherJSON(name, raw), outlines: r.Outlines}, raw)
 }
 
 // isOtherJSON recognises the settings of editors and compilers, whose JSON has comments.

@@ -29,7 +29,8 @@ func (b *bucket) judged() (objects []*Object) {
 	for _, o := range b.objects {
 		key := unit.KeyOf(o.Value)
 		twin := slices.IndexFunc(seen[key], func(i int) bool {
-			return reflect.DeepEqual(flux.WithoutOwner(objects[i].Value), flux.WithoutOwner(o.Value)) && reflect.DeepEqual(objects[i].Unknown, o.Unknown)
+			a, b := objects[i].Whole(), o.Whole()
+			return reflect.DeepEqual(flux.WithoutOwner(a.Value), flux.WithoutOwner(b.Value)) && reflect.DeepEqual(a.Unknown, b.Unknown)
 		})
 		if twin < 0 || o.Request != nil || objects[seen[key][twin]].Request != nil {
 			seen[key], objects = append(seen[key], len(objects)), append(objects, o)

@@ -50,6 +50,8 @@ type Options struct {
 	// Origin is where other refs of this repository are fetched from, if the policy lists
 	// it under render.sources. Without one, they are first looked for in the source's clone.
 	Origin gitrepo.Remote
+	// Outlines saves memory for a caller that takes each object through its Whole method, and compares no two results.
+	Outlines bool
 	// Suggest asks for the parts of a result that help to write a policy.
 	Suggest bool
 	// Progress, if set, is told how many of the builds that run in parallel are done.

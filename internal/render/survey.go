@@ -101,7 +101,7 @@ func survey(ctx context.Context, fsys tree.FS, opts Options) (*inventory, error)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, f := range in.list {
 		group.Go(func() error {
-			if ctx.Err() == nil && total.Add(int64(f.parse(fsys))) > maxSurveyBytes {
+			if ctx.Err() == nil && total.Add(int64(f.parse(fsys, opts.Outlines))) > maxSurveyBytes {
 				return diag.WithHint(fmt.Errorf("the YAML and JSON files add up to more than %d GiB", maxSurveyBytes>>30), "check one folder at a time")
 			}
 			return ctx.Err()
@@ -183,7 +183,7 @@ func (in *inventory) chart(dir string) *chart {
 	return c
 }
 
-func (f *file) parse(fsys tree.FS) (size int) {
+func (f *file) parse(fsys tree.FS, outlines bool) (size int) {
 	read := tree.Read
 	if !f.link {
 		read = tree.FS.ReadFile
@@ -195,7 +195,7 @@ func (f *file) parse(fsys tree.FS) (size int) {
 	case strings.HasPrefix(path.Base(f.name), "._") && bytes.HasPrefix(raw, []byte{0, 5, 0x16, 7}):
 		// macOS leaves one of these beside each file on other file systems.
 	default:
-		f.Contents = manifests.ParseInFolder(f.name, raw)
+		f.Contents = manifests.ParseInFolder(f.name, raw, outlines)
 	}
 	for _, item := range f.Items {
 		f.role = max(f.role, roleOf(item.Object))

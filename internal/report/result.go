@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/remit/remit/internal/diag"
 )
@@ -60,15 +61,22 @@ type cleanJSON struct{ io.Writer }
 
 func (c cleanJSON) Write(data []byte) (int, error) {
 	out := bufio.NewWriter(c.Writer)
-	previous := ' '
-	for _, r := range string(data) {
-		if isUnsafe(r) || (r == '#' && previous == '#') {
-			fmt.Fprintf(out, `\u%04x`, r)
-		} else {
-			_, _ = out.WriteRune(r) // Flush reports the error.
+	start := 0
+	for i := 0; i < len(data); {
+		// Nearly all of it is printable ASCII, which is copied in runs.
+		if b := data[i]; b >= ' ' && b <= '~' && b != '#' || b == '\n' {
+			i++
+			continue
 		}
-		previous = r
+		r, size := utf8.DecodeRune(data[i:])
+		if isUnsafe(r) || r == '#' && i > 0 && data[i-1] == '#' {
+			_, _ = out.Write(data[start:i]) // Flush reports the error.
+			fmt.Fprintf(out, `\u%04x`, r)
+			start = i + size
+		}
+		i += size
 	}
+	_, _ = out.Write(data[start:])
 	return len(data), out.Flush()
 }
 

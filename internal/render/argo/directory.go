@@ -92,7 +92,7 @@ func readManifest(fsys tree.FS, name string, into *rendered.Product) error {
 	if bytes.Contains(data, []byte(skipDirective)) {
 		return nil
 	}
-	read := manifests.ParseInFolder(fsys.Origin(name), data)
+	read := manifests.ParseInFolder(fsys.Origin(name), data, false)
 	if len(read.Faults) > 0 {
 		return read.Faults[0]
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/manifests"
+	"github.com/remit/remit/internal/nested"
 	"github.com/remit/remit/internal/yamldoc"
 )
 
@@ -70,12 +71,28 @@ func Item(item *manifests.Item) Locator {
 	}
 }
 
+// Whole returns the object with all its fields. That is o itself, unless Value is an outline; see [manifests.Options].
+func (o *Object) Whole() *Object {
+	if o.reread == nil {
+		return o
+	}
+	whole := *o
+	whole.Value, whole.Unknown, whole.reread = o.reread(), nil, nil
+	whole.MarkEncrypted()
+	whole.MarkVariables()
+	// The outline may have been given a default namespace.
+	if namespace := o.Value.Ref().Namespace; namespace != whole.Value.Ref().Namespace {
+		whole.Value = nested.With(whole.Value, namespace, "metadata", "namespace")
+	}
+	return &whole
+}
+
 // Plain gives items as the objects of plain files.
 func Plain(items []manifests.Item) []*Object {
 	objects, pointers := make([]Object, len(items)), make([]*Object, len(items))
 	for i := range items {
 		item, o := &items[i], &objects[i]
-		*o = Object{Value: item.Object, Request: item.Request, File: item.File, Locate: Item(item)}
+		*o = Object{Value: item.Object, Request: item.Request, File: item.File, Locate: Item(item), reread: item.Reread}
 		// An AdmissionReview is what the cluster was sent, so its values are final.
 		if pointers[i] = o; item.Request == nil {
 			o.MarkEncrypted()

@@ -35,6 +35,9 @@ type Object struct {
 	Implied bool
 	// Request is set for an AdmissionReview in a plain file. Value is nil if that is a DELETE.
 	Request *manifests.Request
+
+	// reread is set while Value is an outline.
+	reread func() bundles.Object
 }
 
 // Review is the question to put to the cluster bundle about the object.
