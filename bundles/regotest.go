@@ -16,6 +16,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/tester"
 	"github.com/open-policy-agent/opa/v1/topdown"
 
+	"github.com/remit/remit/bundles/internal/bounded"
 	"github.com/remit/remit/bundles/internal/compile"
 	"github.com/remit/remit/bundles/internal/engine"
 	"github.com/remit/remit/bundles/internal/lint"
@@ -80,7 +81,7 @@ func (p *Policy) runTests(ctx context.Context, modules map[string]*ast.Module, b
 	if p.cover != nil {
 		runner.SetCoverageQueryTracer(p.cover)
 	}
-	results, err := runner.RunTests(ctx, nil)
+	results, err := runner.RunTests(bounded.Context(ctx), nil)
 	if err != nil {
 		return unrunnable(err)
 	}

@@ -2,11 +2,13 @@ package server
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/server/internal/isolate"
 )
 
 // Config is a server's settings. Each field is a flag of remit serve.
@@ -27,6 +29,8 @@ type Config struct {
 	Channel     string        // Where builds go. Empty means stable.
 	Poll        time.Duration // Zero suits the kind of source.
 	TestBudget  time.Duration // Zero means the default of remit test.
+	// BuildMemoryMiB limits the process that builds the policy. Zero means 1024, or half of a smaller container.
+	BuildMemoryMiB int
 
 	// Routing is the file that says where denials are traced and told. Without it they are only recorded.
 	Routing string
@@ -47,6 +51,8 @@ func (c Config) validate() error {
 		return errors.New("--tls-cert and --tls-key go together")
 	case c.Poll < 0 || c.TestBudget < 0:
 		return errors.New("--poll and --test-budget cannot be negative")
+	case c.BuildMemoryMiB != 0 && c.BuildMemoryMiB < isolate.MinMemoryMiB:
+		return fmt.Errorf("--build-memory-mib is under %d, which a build needs to start", isolate.MinMemoryMiB)
 	}
 	return bundles.CheckChannel(c.Channel)
 }

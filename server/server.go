@@ -4,6 +4,9 @@
 // [Open] prepares a server and binds its port, and [Server.Run] serves until
 // its context ends. Each job lives in a package under internal/, and is joined
 // to the rest in wiring.go.
+//
+// The server builds policies and renders commits in a child process, which is the
+// running program started again. The child takes over during initialisation, so main never runs in it.
 package server
 
 import (

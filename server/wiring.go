@@ -102,7 +102,7 @@ func (s *Server) wireFollower(ctx context.Context, publisher *release.Publisher,
 		return err
 	}
 	follower := follow.New(follow.Options{
-		Source: source, Channel: c.Channel, Period: c.Poll, TestBudget: c.TestBudget,
+		Source: source, Channel: c.Channel, Period: c.Poll, TestBudget: c.TestBudget, MemoryMiB: c.BuildMemoryMiB,
 		DB: s.db, Publisher: publisher, Log: s.log, Metrics: s.metrics,
 	})
 	shelf.AwaitFirst(c.Channel, follower.Settled())

@@ -66,6 +66,7 @@ func addServeFlags(cmd *cobra.Command, config *server.Config) {
 	flags.StringVar(&config.Channel, "channel", bundles.DefaultChannel, "channel that new builds go to")
 	flags.DurationVar(&config.Poll, "poll", 0, "how often to look for changes (default: 500ms for a directory, 5s for a remote repository)")
 	flags.DurationVar(&config.TestBudget, "test-budget", 0, "time allowed for the policy's tests (default: as remit test)")
+	flags.IntVar(&config.BuildMemoryMiB, "build-memory-mib", 0, "memory for building the policy, in `MiB` (default: 1024, or half of a smaller container)")
 	flags.StringVar(&config.KeyFile, "key", "", "private key `file` to sign with")
 	flags.StringArrayVar(&config.TrustFiles, "trust", nil, "public key `file` whose releases may be uploaded (repeatable)")
 	flags.StringVar(&config.Routing, "routing", "", "`file` that names the GitOps repositories, teams and channels for denials")

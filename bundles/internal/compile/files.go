@@ -21,8 +21,9 @@ import (
 const (
 	libFolder = "lib"
 
-	maxFileBytes = 4 << 20
-	maxFiles     = 20000
+	maxFileBytes   = 4 << 20
+	maxSourceBytes = 256 << 20
+	maxFiles       = 20000
 	// maxDepth also ends a loop of symbolic links.
 	maxDepth = 16
 )
@@ -56,6 +57,7 @@ func (b *build) readFiles(fsys fs.FS) {
 			b.checkStray(fsys, entry)
 		}
 	}
+	w.readFound()
 	for i, pattern := range b.config.Exclude {
 		if !w.used[i] && !namesFile(fsys, pattern) {
 			p := b.config.Problem(config.Fault{Path: []string{"exclude", strconv.Itoa(i)}, Message: fmt.Sprintf("%s excludes no file", pattern),
@@ -98,6 +100,22 @@ type walker struct {
 	fsys    fs.FS
 	used    map[int]bool // Exclude patterns that matched.
 	visited int
+	// found are the files to read, and bytes is their size.
+	found []string
+	bytes int64
+}
+
+// readFound reads none of the files if they are too large together.
+func (w *walker) readFound() {
+	if w.bytes > maxSourceBytes {
+		w.refuse(diag.Position{File: "."}, diag.CheckCompile, "move what is not policy elsewhere, or list it under exclude in remit.yaml",
+			"the policy has over %d MiB of Rego, YAML and JSON", maxSourceBytes>>20)
+		w.config = &config.File{} // Every rule that it names would be reported as unknown.
+		return
+	}
+	for _, name := range w.found {
+		w.readFile(w.fsys, name)
+	}
 }
 
 // walk follows symbolic links, which is how a mounted ConfigMap holds its files.
@@ -121,7 +139,8 @@ func (w *walker) walk(name string, depth int) {
 	case !info.Mode().IsRegular():
 		w.refuseFile(name, errors.New("not a regular file"))
 	default:
-		w.readFile(w.fsys, name)
+		// A file that is too large by itself gets its own error.
+		w.found, w.bytes = append(w.found, name), w.bytes+min(info.Size(), maxFileBytes)
 	}
 }
 

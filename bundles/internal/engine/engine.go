@@ -23,6 +23,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/remit/remit/bundles/internal/archive"
+	"github.com/remit/remit/bundles/internal/bounded"
 	"github.com/remit/remit/bundles/internal/entrypoint"
 	"github.com/remit/remit/bundles/internal/join"
 	"github.com/remit/remit/bundles/internal/lint"
@@ -184,6 +185,7 @@ func (e *Engine) run(ctx context.Context, c Call) (violations []Violation, err e
 	if c.Budget <= 0 {
 		c.Budget = DefaultBudget
 	}
+	ctx = bounded.Context(ctx)
 	if violations, ok := e.shortCut(ctx, c, input); ok {
 		return violations, nil
 	}

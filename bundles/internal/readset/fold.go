@@ -8,6 +8,8 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/metrics"
 	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"github.com/remit/remit/bundles/internal/bounded"
 )
 
 // foldable holds the built-ins that are run on constants: those that build keys
@@ -69,7 +71,7 @@ func fold(name string, args []*Node) ast.Value {
 		operands[i] = ast.NewTerm(arg.Value)
 	}
 	var result ast.Value
-	ctx := topdown.BuiltinContext{Context: context.Background(), Metrics: metrics.NoOp()}
+	ctx := topdown.BuiltinContext{Context: bounded.Context(context.Background()), Metrics: metrics.NoOp()}
 	err := topdown.GetBuiltin(name)(ctx, operands, func(t *ast.Term) error {
 		result = t.Value
 		return nil

@@ -2,21 +2,15 @@ package follow
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
+	"testing/fstest"
 
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/diag"
-	"github.com/remit/remit/internal/policytest"
-	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/internal/signedpair"
-)
-
-// The most that is kept of a failed build.
-const (
-	maxProblems     = 100
-	maxProblemBytes = 2000
+	"github.com/remit/remit/server/internal/isolate"
 )
 
 // build lints and tests one state, and notes its commit and problems in the record.
@@ -29,16 +23,26 @@ func (f *Follower) build(ctx context.Context, present state, record *api.Build) 
 		// An unmounted volume or a wrong --subdir would otherwise publish a policy that allows everything.
 		return nil, fmt.Errorf("%s has no cluster/, forge/ or remit.yaml; check --policy and --subdir", f.Source)
 	}
-	outcome := policytest.Run(ctx, files, policytest.Options{Budget: f.TestBudget})
-	if err := outcome.Err(); err != nil {
-		record.Problems = problemsOf(outcome)
+	request := isolate.BuildRequest{Files: map[string][]byte{}, TestBudget: f.TestBudget}
+	for name, file := range files {
+		request.Files[name] = file.Data
+	}
+	built, err := isolate.Build(ctx, request, f.MemoryMiB)
+	switch {
+	case errors.Is(err, isolate.ErrNoChild):
+		// A program that embeds the server may not be able to run as the child, and must still get its builds.
+		f.Log.Warn("building inside the server, with no limit on memory", "error", err)
+		built = isolate.BuildHere(ctx, request)
+	case err != nil:
 		return nil, err
 	}
-	pair := signedpair.Of(outcome.Policy)
-	return &pair, nil
+	if record.Problems = built.Problems; built.Pair == nil {
+		return nil, errors.New(built.Failure)
+	}
+	return built.Pair, nil
 }
 
-func holdsPolicy(files fs.FS) bool {
+func holdsPolicy(files fstest.MapFS) bool {
 	for _, name := range []string{"cluster", "forge", "remit.yaml"} {
 		if _, err := fs.Stat(files, name); err == nil {
 			return true
@@ -47,26 +51,10 @@ func holdsPolicy(files fs.FS) bool {
 	return false
 }
 
-func problemsOf(outcome policytest.Outcome) []diag.Problem {
-	var problems []diag.Problem
-	for _, p := range outcome.Report.Problems {
-		if p.Level == diag.Error {
-			problems = append(problems, p)
-		}
+// describe words a failure for the record of a build, which has no place for a hint.
+func describe(err error) string {
+	if hint := diag.Hint(err); hint != "" {
+		return err.Error() + "; " + hint
 	}
-	for _, test := range outcome.Tests {
-		if !test.Bad() {
-			continue
-		}
-		said := []string{test.Name + " failed"}
-		for _, reason := range test.Reasons {
-			said = append(said, reason.Error())
-		}
-		problems = append(problems, diag.Problem{Position: test.Position, Check: "test", Level: diag.Error, Message: strings.Join(said, "; ")})
-	}
-	problems = problems[:min(len(problems), maxProblems)]
-	for i := range problems {
-		problems[i].Message = report.Clip(problems[i].Message, maxProblemBytes)
-	}
-	return problems
+	return err.Error()
 }

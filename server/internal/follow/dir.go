@@ -36,7 +36,7 @@ func (d dirSource) look(context.Context) (state, error) {
 	if err != nil {
 		return state{}, err
 	}
-	return state{fingerprint: first.fingerprint(), read: func(ctx context.Context) (fs.FS, string, error) {
+	return state{fingerprint: first.fingerprint(), read: func(ctx context.Context) (fstest.MapFS, string, error) {
 		files, readErr := d.load(first)
 		commit := gitrepo.Open(string(d)).CleanHead(ctx)
 		select {
@@ -119,7 +119,7 @@ func ignoreOutsideRules(name string, err error) error {
 	return nil
 }
 
-func (d dirSource) load(found *listing) (fs.FS, error) {
+func (d dirSource) load(found *listing) (fstest.MapFS, error) {
 	files := fstest.MapFS{}
 	for _, name := range found.names {
 		content, err := os.ReadFile(filepath.Join(string(d), name))

@@ -1,7 +1,7 @@
 // Package follow watches a policy directory or git repository, and builds each new state of it.
 //
-// A state is linted and tested before it is published. One that fails, or
-// cannot be read, is recorded and logged, and the last good release stays.
+// A state is linted and tested in a child process before it is published. One that
+// fails, or cannot be read, is recorded and logged, and the last good release stays.
 package follow
 
 import (
@@ -36,6 +36,7 @@ type Options struct {
 	Channel    string
 	Period     time.Duration // Zero suits the source.
 	TestBudget time.Duration
+	MemoryMiB  int // For one build. Zero means the default.
 	DB         *store.Store
 	Publisher  *release.Publisher
 	Log        *slog.Logger
@@ -136,7 +137,7 @@ func (f *Follower) attempt(ctx context.Context, present state, err error, previo
 	case ctx.Err() != nil, errors.Is(err, errInFlux):
 		return cmp.Or(ctx.Err(), err)
 	case err != nil:
-		build.Error = err.Error()
+		build.Error = describe(err)
 	}
 	return f.record(ctx, build, previous, pair)
 }
@@ -145,7 +146,7 @@ func (f *Follower) record(ctx context.Context, build, previous store.Build, pair
 	build.Time = time.Now()
 	outcome, err := f.Publisher.RecordBuild(ctx, build, previous, pair)
 	if err != nil && pair != nil && !errors.Is(err, release.ErrOvertaken) && !errors.Is(err, store.ErrUnavailable) {
-		build.Error = err.Error() // It could not be signed, which another try would not change.
+		build.Error = describe(err) // It was held or could not be signed, which another try would not change.
 		return f.record(ctx, build, previous, nil)
 	}
 	if err != nil {

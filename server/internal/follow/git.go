@@ -3,9 +3,9 @@ package follow
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"path"
 	"strings"
+	"testing/fstest"
 	"time"
 
 	"github.com/remit/remit/internal/gitrepo"
@@ -31,7 +31,7 @@ func (g gitSource) look(ctx context.Context) (state, error) {
 	if err != nil {
 		return state{}, err
 	}
-	return state{fingerprint: commit + ":" + g.subdir, read: func(ctx context.Context) (fs.FS, string, error) {
+	return state{fingerprint: commit + ":" + g.subdir, read: func(ctx context.Context) (fstest.MapFS, string, error) {
 		files, err := g.repo.Files(ctx, commit, g.subdir, belongsToPolicy)
 		if err != nil {
 			return nil, commit, fmt.Errorf("read %s: %w", path.Join(commit, g.subdir), err)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"testing/fstest"
 	"time"
 
 	"github.com/remit/remit/internal/diag"
@@ -39,7 +40,7 @@ type Source interface {
 type state struct {
 	fingerprint string
 	// read returns the files, which no longer change, and their commit if they have one.
-	read func(ctx context.Context) (files fs.FS, commit string, err error)
+	read func(ctx context.Context) (files fstest.MapFS, commit string, err error)
 }
 
 // errInFlux says that the files are being written, and should be left alone for now.

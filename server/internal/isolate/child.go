@@ -54,39 +54,66 @@ type pipes struct {
 
 func (p pipes) Close() error { return errors.Join(p.WriteCloser.Close(), p.ReadCloser.Close()) }
 
-func startChild(limits limits) (*child, error) {
-	// On Linux this names the running program even after an upgrade has replaced its file.
-	program, err := "/proc/self/exe", error(nil)
-	if runtime.GOOS != "linux" {
-		if program, err = os.Executable(); err != nil {
-			return nil, err
-		}
+// program names the running program. On Linux it does so even after an upgrade has replaced its file.
+var program = func() (string, error) {
+	if runtime.GOOS == "linux" {
+		return "/proc/self/exe", nil
 	}
+	return os.Executable()
+}
+
+// startWithHome starts a child that has an empty folder of its own.
+func startWithHome(limits limits) (*child, error) {
 	home, err := os.MkdirTemp("", homePrefix)
 	if err != nil {
 		return nil, err
 	}
-	c := &child{limits: limits, done: make(chan struct{})}
-	cmd := &exec.Cmd{
-		Path: program, Args: []string{"remit-render"}, Env: environment(home, limits), Stderr: &c.stderr,
-		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, WaitDelay: time.Second,
-	}
-	stdin, inErr := cmd.StdinPipe()
-	stdout, outErr := cmd.StdoutPipe()
-	if err = errors.Join(inErr, outErr); err == nil {
-		err = cmd.Start()
-	}
+	c, err := startChild(limits, home)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(home))
 	}
-	c.process, c.client = cmd.Process, rpc.NewClient(pipes{stdout, stdin})
+	return c, nil
+}
+
+// startChild removes home, which may be "", when the child has ended.
+func startChild(limits limits, home string) (*child, error) {
+	path, err := program()
+	if err != nil {
+		return nil, err
+	}
+	// Replies do not come by standard output, where an embedding program may print as it starts.
+	replies, childsEnd, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer childsEnd.Close()
+	c := &child{limits: limits, done: make(chan struct{})}
+	cmd := &exec.Cmd{
+		Path: path, Args: []string{"remit-child"}, Env: environment(home, limits), Stderr: &c.stderr, ExtraFiles: []*os.File{childsEnd},
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, WaitDelay: time.Second,
+	}
+	stdin, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, errors.Join(err, replies.Close())
+	}
+	c.process, c.client = cmd.Process, rpc.NewClient(pipes{replies, stdin})
 	go func() {
 		defer close(c.done)
 		_ = cmd.Wait() // Its standard error says more than its status.
 		c.killGroup()
-		_ = os.RemoveAll(home) // Nothing depends on it.
+		_, _ = replies.Close(), os.RemoveAll(home) // Nothing depends on either.
 	}()
 	return c, nil
+}
+
+// greet fails unless the child has come as far as serving [Worker].
+func (c *child) greet(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	return c.call(ctx, "Greet", true, new(bool))
 }
 
 // killGroup ends the child along with any git or helm that it started.
@@ -112,8 +139,7 @@ func (c *child) stop() {
 
 // call runs a method of [Worker], and stops the child unless it answers in time.
 func (c *child) call(ctx context.Context, method string, request, reply any) error {
-	const hint = "if the repository really needs more, raise render.%s in the routing file"
-	late := diag.WithHint(fmt.Errorf("%w at its time limit of %s", ErrStopped, c.limits.Time), fmt.Sprintf(hint, "timeLimit"))
+	late := diag.WithHint(fmt.Errorf("%w at its time limit of %s", c.limits.Stopped, c.limits.Time), c.limits.TimeHint)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.limits.Time, late)
 	defer cancel()
 	defer context.AfterFunc(ctx, c.stop)()
@@ -127,11 +153,11 @@ func (c *child) call(ctx context.Context, method string, request, reply any) err
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case strings.Contains(said, "out of memory") || strings.Contains(said, "cannot allocate memory"):
-		return diag.WithHint(fmt.Errorf("%w at its memory limit of %d MiB", ErrStopped, c.limits.Memory>>20), fmt.Sprintf(hint, "memoryLimitMiB"))
+		return diag.WithHint(fmt.Errorf("%w at its memory limit of %d MiB", c.limits.Stopped, c.limits.Memory>>20), c.limits.MemoryHint)
 	case said != "":
-		return fmt.Errorf("%w: %s", ErrStopped, forge.Shorten(said, 200))
+		return fmt.Errorf("%w: %s", c.limits.Stopped, forge.Shorten(said, 200))
 	}
-	return fmt.Errorf("%w: %w", ErrStopped, err)
+	return fmt.Errorf("%w: %w", c.limits.Stopped, err)
 }
 
 func (c *child) release(id int) {

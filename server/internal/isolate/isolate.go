@@ -1,7 +1,7 @@
-// Package isolate renders untrusted commits in a child process.
+// Package isolate renders untrusted commits, and builds policies, in a child process.
 //
 // The server may hold signing keys and tokens, and Go can stop neither a
-// goroutine nor an allocation. So a [Renderer] starts this same program again,
+// goroutine nor an allocation. So a [Renderer] or [Build] starts this program again,
 // with none of the server's variables that could hold a secret, and with limits
 // on its time and memory. A build that runs away costs that one child.
 //
@@ -25,10 +25,13 @@ import (
 	"github.com/remit/remit/internal/routing"
 )
 
-// limits bound the child: the time of one render, and its memory.
+// limits bound the child: the time of one call, and its memory.
 type limits struct {
 	Time   time.Duration
 	Memory int64 // Bytes.
+	// Stopped is the error for a child that ends before it answers. The hints say what to do about each limit.
+	Stopped              error
+	TimeHint, MemoryHint string
 }
 
 // ErrStopped marks a render that ended because its process did.
@@ -53,9 +56,13 @@ type lease struct {
 
 // New returns a renderer. It starts a child at first use, and another if that one is stopped.
 func New(config routing.Render) *Renderer {
+	const hint = "if the repository really needs more, raise render.%s in the routing file"
 	return &Renderer{
 		config: config, results: map[weak.Pointer[render.Result]]*lease{},
-		limits: limits{Time: cmp.Or(time.Duration(config.TimeLimit), 5*time.Minute), Memory: int64(cmp.Or(config.MemoryLimitMiB, 2048)) << 20},
+		limits: limits{
+			Time: cmp.Or(time.Duration(config.TimeLimit), 5*time.Minute), Memory: int64(cmp.Or(config.MemoryLimitMiB, 2048)) << 20,
+			Stopped: ErrStopped, TimeHint: fmt.Sprintf(hint, "timeLimit"), MemoryHint: fmt.Sprintf(hint, "memoryLimitMiB"),
+		},
 	}
 }
 
@@ -111,7 +118,7 @@ func (r *Renderer) prepare(opts render.Options) (_ *child, previous *lease, err 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.child == nil || r.child.ended() {
-		if r.child, err = startChild(r.limits); err != nil {
+		if r.child, err = startWithHome(r.limits); err != nil {
 			return nil, nil, fmt.Errorf("start the renderer: %w", err)
 		}
 	}

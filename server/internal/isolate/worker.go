@@ -52,9 +52,9 @@ func serve(memory int64) error {
 		_ = syscall.Kill(-os.Getpid(), syscall.SIGKILL) // The child leads a group that holds its git and helm.
 		os.Exit(1)
 	}()
-	replies := os.Stdout
-	os.Stdout = os.Stderr // Whatever a library prints must not reach the parent as a reply.
-	server.ServeConn(pipes{requests, replies})
+	const replies = 3 // The first file after standard error.
+	syscall.CloseOnExec(replies)
+	server.ServeConn(pipes{requests, os.NewFile(replies, "replies")})
 	return nil
 }
 
@@ -95,6 +95,9 @@ func (w *Worker) get(id int) heldResult {
 	defer w.mu.Unlock()
 	return w.held[id]
 }
+
+// Greet only answers.
+func (*Worker) Greet(bool, *bool) error { return nil }
 
 // Render renders a commit, and keeps the result until it is released.
 func (w *Worker) Render(request RenderRequest, reply *RenderReply) error {
