@@ -35,3 +35,14 @@ func TestARuleThatMultipliesItsInputCannotBeChecked(t *testing.T) {
 		t.Errorf("got %+v", verdict)
 	}
 }
+
+func TestEmptyGatesNamesOnlyGatesThatAreEmpty(t *testing.T) {
+	for gate, want := range map[string]string{"cluster": "is listed as empty, and has rules", "frge": "is not a gate"} {
+		policy, report := bundles.Compile(fstest.MapFS{
+			releasetest.RuleFile: {Data: []byte(releasetest.Rule("m"))}, "remit.yaml": {Data: []byte("emptyGates: [" + gate + "]")},
+		})
+		if policy != nil || !strings.Contains(report.Problems[0].Message, want) {
+			t.Errorf("%s gave %v", gate, report.Problems)
+		}
+	}
+}

@@ -23,6 +23,7 @@ var whoMayCall = map[string]string{
 	"GET /bundles/:channel/:file":                     "anonymous reader publisher agent",
 	"HEAD /bundles/:channel/:file":                    "anonymous reader publisher agent",
 	"GET /api/v1/channels":                            "anonymous reader publisher",
+	"GET /api/v1/channels/:channel/commits/:commit":   "anonymous reader publisher",
 	"GET /api/v1/releases":                            "anonymous reader publisher",
 	"GET /api/v1/builds":                              "anonymous reader publisher",
 	"POST /api/v1/releases":                           "publisher",

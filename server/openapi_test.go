@@ -44,7 +44,7 @@ func TestOpenAPIDescribesEveryRouteAndItsAnswer(t *testing.T) {
 
 	validated := 0
 	for _, route := range c.routes {
-		address := strings.NewReplacer(":thread", "t", ":channel", "stable", ":sequence", "1", ":rule", "r", ":id", denials.Denials[0].ID).Replace(route.Path)
+		address := strings.NewReplacer(":thread", "t", ":channel", "stable", ":commit", "0123abc", ":sequence", "1", ":rule", "r", ":id", denials.Denials[0].ID).Replace(route.Path)
 		if slices.Contains(pages, route.Path) {
 			if got := c.request(route.Method, address, ""); got.status != http.StatusOK {
 				t.Errorf("the page %s: %d %s", address, got.status, got.body)

@@ -79,6 +79,33 @@ func TestLongPollsEndWithAReleaseATimeoutOrShutdown(t *testing.T) {
 	}
 }
 
+func TestRevokingATokenEndsItsLongPollAndNoOther(t *testing.T) {
+	t.Parallel()
+	r := startForUploads(t, Config{})
+	publisher, agent := r.token("ci", api.RolePublisher), r.token("edge", api.RoleAgent)
+	r.upload(publisher, "first", "stable", 1)
+	r = r.restart() // It now knows both tokens from the start.
+	poll := func(token string) <-chan answer {
+		answered := make(chan answer, 1)
+		go func() {
+			const path = "/bundles/stable/cluster.tar.gz"
+			etag := r.request(http.MethodHead, path, "", bearer(token)).header.Get("ETag")
+			answered <- r.request(http.MethodGet, path, "", bearer(token), "If-None-Match: "+etag, "Prefer: wait=25")
+		}()
+		return answered
+	}
+	revoked, kept := poll(agent), poll(publisher)
+	r.awaitText("the metrics", "remit_long_polls 2", func() string { return r.request(http.MethodGet, "/metrics", "", bearer(publisher)).body })
+	check(t, r.admin().RevokeToken(t.Context(), "edge"))
+	if got := <-revoked; got.status != http.StatusUnauthorized {
+		t.Errorf("the revoked token got %+v", got)
+	}
+	r.upload(publisher, "second", "stable", 2)
+	if got := <-kept; got.status != http.StatusOK {
+		t.Errorf("the other token got %d", got.status)
+	}
+}
+
 func TestUploadsThatAreRefused(t *testing.T) {
 	t.Parallel()
 	r := startForUploads(t, Config{AnonymousRead: true})

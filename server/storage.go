@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -37,6 +38,27 @@ func (s Storage) open(ctx context.Context) (*store.Store, error) {
 		return nil, errNoStorage
 	}
 	return store.OpenSQLite(ctx, s.DataDir)
+}
+
+// Missing reports whether the SQLite database is yet to be made. If it is, nearby
+// may name a folder that holds one: in DataDir or, if that does not exist, above or beside it.
+func (s Storage) Missing() (missing bool, nearby string) {
+	if s.Database != "" || s.DataDir == "" {
+		return false, ""
+	}
+	if _, err := os.Stat(filepath.Join(s.DataDir, store.SQLiteFile)); !errors.Is(err, fs.ErrNotExist) {
+		return false, ""
+	}
+	around := s.DataDir
+	if _, err := os.Stat(around); err != nil {
+		around = filepath.Dir(filepath.Clean(around))
+	}
+	for _, pattern := range []string{store.SQLiteFile, "*/" + store.SQLiteFile} {
+		if found, _ := fs.Glob(os.DirFS(around), pattern); len(found) > 0 { // The patterns are well formed.
+			return true, filepath.Join(around, filepath.Dir(found[0]))
+		}
+	}
+	return true, ""
 }
 
 // claim returns a directory that no other server is using, and the function that gives it up.

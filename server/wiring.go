@@ -47,7 +47,7 @@ func (s *Server) wire(ctx context.Context) error {
 
 	s.workers = append(s.workers, s.db.Listen, tokens.Run, shelf.Run, publisher.FollowKeys, publisher.Rotate)
 	s.routes = append(s.routes, s.healthRoutes(shelf)...)
-	s.routes = append(s.routes, shelf.Routes()...)
+	s.routes = append(s.routes, shelf.Routes(tokens.NextRevocation)...)
 	s.routes = append(s.routes, publisher.Routes()...)
 	s.routes = append(s.routes, fleet.NewRegistry(s.db).Routes()...)
 	archive := release.NewArchive(s.db, keys)
@@ -92,7 +92,8 @@ func (s *Server) wireDenials(config *routing.Config, archive *release.Archive) e
 }
 
 func (s *Server) wireFollower(ctx context.Context, publisher *release.Publisher, shelf *distribute.Shelf) error {
-	c := s.config
+	c, commits := s.config, &release.Commits{DB: s.db}
+	s.routes = append(s.routes, commits.Route())
 	if c.Policy == "" {
 		return nil
 	}
@@ -101,6 +102,7 @@ func (s *Server) wireFollower(ctx context.Context, publisher *release.Publisher,
 	if err != nil {
 		return err
 	}
+	commits.Channel, commits.Contains = c.Channel, source.Contains
 	follower := follow.New(follow.Options{
 		Source: source, Channel: c.Channel, Period: c.Poll, TestBudget: c.TestBudget, MemoryMiB: c.BuildMemoryMiB,
 		DB: s.db, Publisher: publisher, Log: s.log, Metrics: s.metrics,

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/report"
@@ -32,9 +34,13 @@ func newFleetCommand() *cobra.Command {
 		Long: `Lists everything that reports to the server as current, behind, ahead or stale.
 
 --wait blocks until every one listed is current, and at least one is. It exits 1
-if the time runs out, or if the release named by SEQUENCE is replaced first.`,
+if the time runs out, or if the release named by SEQUENCE is replaced first.
+
+Straight after a merge, everybody is still current on the old release. --commit
+first waits until the channel serves that commit, and exits 1 if it does not build.`,
 		Example: `  remit fleet --server https://remit.example.com
-  remit fleet canary --wait --timeout 5m && remit promote canary stable`,
+  remit fleet canary --wait --timeout 5m && remit promote canary stable
+  remit fleet canary --wait --commit "$(git rev-parse HEAD)"`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if len(args) > 0 {
@@ -45,6 +51,9 @@ if the time runs out, or if the release named by SEQUENCE is replaced first.`,
 			if f.timeout < 0 || f.scope.StaleAfter <= 0 {
 				return usageErrorf(cmd, "--timeout cannot be negative, and --stale-after must be above zero")
 			}
+			if err := f.completeCommit(cmd); err != nil {
+				return err
+			}
 			return f.run(cmd)
 		},
 	}
@@ -53,10 +62,27 @@ if the time runs out, or if the release named by SEQUENCE is replaced first.`,
 	flags.StringArrayVar(&f.scope.Clusters, "cluster", nil, "show only this `cluster`, and with --wait require a report from it (repeatable)")
 	flags.DurationVar(&f.scope.StaleAfter, "stale-after", api.DefaultStaleAfter, "how long without a report or a pull makes a member stale")
 	flags.BoolVar(&f.wait, "wait", false, "block until the release is active everywhere")
+	flags.StringVar(&f.scope.Commit, "commit", "", "with --wait, first wait until the channel serves this `commit` of the policy")
 	flags.DurationVar(&f.timeout, "timeout", 10*time.Minute, "how long --wait may take")
 	choiceFlag(cmd, &f.format, "format", "output format", "text", "json")
 	cmd.AddCommand(newForgetCommand())
 	return cmd
+}
+
+func (f *fleetFlags) completeCommit(cmd *cobra.Command) error {
+	mayApply := f.wait && f.scope.Release.Sequence == 0
+	switch {
+	case f.scope.Commit == "" && onCommandLine(cmd, "commit"):
+		// A variable that the pipeline did not set must not turn this into a wait for the old release.
+		return usageErrorf(cmd, "--commit is empty")
+	case !mayApply && onCommandLine(cmd, "commit"):
+		return usageErrorf(cmd, "--commit needs --wait, and a channel without a sequence")
+	case !mayApply || f.scope.Commit == "":
+		f.scope.Commit = ""
+		return nil
+	}
+	f.scope.Commit, f.scope.Release.Channel = strings.ToLower(f.scope.Commit), cmp.Or(f.scope.Release.Channel, bundles.DefaultChannel)
+	return api.CheckCommit(f.scope.Commit)
 }
 
 func (f *fleetFlags) run(cmd *cobra.Command) error {
@@ -64,6 +90,8 @@ func (f *fleetFlags) run(cmd *cobra.Command) error {
 	switch {
 	case errors.Is(err, rollout.ErrSuperseded):
 		return refused(diag.WithHint(err, "see who replaced it with remit releases"))
+	case errors.Is(err, rollout.ErrBuildFailed):
+		return refused(diag.WithHint(err, "the channel keeps its last good release; mend the policy in another commit"))
 	case err != nil:
 		return err
 	case f.format == "json":
@@ -73,6 +101,9 @@ func (f *fleetFlags) run(cmd *cobra.Command) error {
 	}
 	if err == nil && f.wait && len(progress.Pending) > 0 {
 		err = fmt.Errorf("after %s, still waiting for %s", f.timeout, progress.Awaited())
+		if f.scope.Commit != "" && strings.Contains(progress.Pending[0], f.scope.Commit) {
+			return refused(diag.WithHint(err, "check that the commit is on the branch that the server follows, and that this is its channel"))
+		}
 		return refused(diag.WithHint(err, "read that agent's log; if it is gone for good, run remit fleet forget CLUSTER INSTANCE"))
 	}
 	return err

@@ -39,6 +39,9 @@ func withAdmin(cmd *cobra.Command, run func(admin *server.Admin, args []string) 
 		if err != nil {
 			return err
 		}
+		if err := checkDataDir(cmd, storage, cmd.Name() == "create"); err != nil {
+			return err
+		}
 		admin, err := server.OpenAdmin(cmd.Context(), storage)
 		if err != nil {
 			return err

@@ -18,4 +18,5 @@ type Token struct {
 	Role    Role      `json:"role"`
 	Cluster string    `json:"cluster,omitempty"` // The only one that an agent may report for.
 	Created time.Time `json:"created"`
+	Expires time.Time `json:"-"`
 }

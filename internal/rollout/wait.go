@@ -17,7 +17,9 @@ const waitPeriod = 500 * time.Millisecond
 // Scope is a part of the fleet.
 type Scope struct {
 	// Release names the channel, or "" for all. A sequence names the release to wait for, in place of the channel's newest.
-	Release    api.ReleaseID
+	Release api.ReleaseID
+	// Commit is a commit of the policy that the channel must serve first.
+	Commit     string
 	Clusters   []string // Empty means all.
 	StaleAfter time.Duration
 }
@@ -32,13 +34,53 @@ type Progress struct {
 // ErrSuperseded says that the release waited for can no longer become active everywhere.
 var ErrSuperseded = errors.New("the release was superseded")
 
+// ErrBuildFailed says that the commit waited for did not build.
+var ErrBuildFailed = errors.New("the commit did not build")
+
 // Look asks the server once.
 func (s Scope) Look(ctx context.Context, client *api.Client) (Progress, error) {
-	fleet, err := client.Fleet(ctx, s.StaleAfter)
+	seen, err := s.fetch(ctx, client)
 	if err != nil {
 		return Progress{}, err
 	}
-	return s.narrow(fleet)
+	return s.judge(seen)
+}
+
+// answers are what the server said at one look.
+type answers struct {
+	fleet  api.Fleet
+	commit api.CommitStatus
+}
+
+func (s Scope) fetch(ctx context.Context, client *api.Client) (seen answers, err error) {
+	if s.Commit != "" {
+		if seen.commit, err = client.CommitStatus(ctx, s.Release.Channel, s.Commit); err != nil {
+			return seen, err
+		}
+	}
+	seen.fleet, err = client.Fleet(ctx, s.StaleAfter)
+	return seen, err
+}
+
+func (s Scope) judge(seen answers) (Progress, error) {
+	p, err := s.narrow(seen.fleet)
+	if s.Commit == "" {
+		return p, err
+	}
+	// With a commit, the only error is that the channel has no release yet, and that is waited out.
+	if err != nil {
+		p.Channels = []api.Release{}
+	}
+	sameRelease := err == nil && p.Channels[0].Sequence == seen.commit.Sequence
+	switch state := seen.commit.State; {
+	case state == api.CommitFailed:
+		return p, fmt.Errorf("%w: %s", ErrBuildFailed, seen.commit.Error)
+	case state == api.CommitSuperseded:
+		return p, fmt.Errorf("%w: channel %s serves sequence %d, which is not known to include commit %s", ErrSuperseded, s.Release.Channel, seen.commit.Sequence, s.Commit)
+	case state != api.CommitServed || !sameRelease:
+		p.Pending = slices.Insert(p.Pending, 0, fmt.Sprintf("commit %s to reach channel %s", s.Commit, s.Release.Channel))
+	}
+	return p, nil
 }
 
 func (s Scope) narrow(fleet api.Fleet) (Progress, error) {
@@ -93,10 +135,10 @@ func (s Scope) Wait(ctx context.Context, client *api.Client, timeout time.Durati
 	defer cancel()
 	var last string
 	for {
-		fleet, err := client.Fleet(ctx, s.StaleAfter)
+		seen, err := s.fetch(ctx, client)
 		var progress Progress
 		if err == nil {
-			if progress, err = s.narrow(fleet); err != nil || len(progress.Pending) == 0 {
+			if progress, err = s.judge(seen); err != nil || len(progress.Pending) == 0 {
 				return progress, err
 			}
 		}

@@ -23,7 +23,7 @@ import (
 func (b *build) link(p *program, gate string, exemptions []spec.Exemption) archive.Contents {
 	s := spec.Spec{Rules: []spec.Rule{}, Settings: spec.Settings{
 		Clusters: b.config.Clusters, Workloads: b.config.WorkloadKinds(), Excluded: b.excluded, IdentityKeys: b.config.IdentityKeys, AcceptedKeys: b.config.AcceptedKeys,
-		Render: b.config.Render, Unknown: b.config.Unknown,
+		Render: b.config.Render, Unknown: b.config.Unknown, MeantEmpty: slices.Contains(b.config.EmptyGates, gate),
 	}}
 	if gate == spec.Cluster {
 		s.Expansions = b.gatekeeper.Expansions

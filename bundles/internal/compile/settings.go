@@ -27,6 +27,14 @@ func (b *build) applyConfig() []spec.Exemption {
 	for _, r := range b.rules {
 		b.configure(r, keys[r])
 	}
+	for i, gate := range b.config.EmptyGates {
+		// Left in place, the entry would let the loss of these rules pass too.
+		if slices.ContainsFunc(b.rules, func(r *rule) bool { return r.gate == gate }) {
+			b.add(b.config.Problem(config.Fault{
+				Path: []string{"emptyGates", strconv.Itoa(i)}, Message: fmt.Sprintf("the %s gate is listed as empty, and has rules", gate), Hint: "take it out of emptyGates",
+			}))
+		}
+	}
 	var exemptions []spec.Exemption
 	for i, e := range b.config.Exemptions {
 		if e.Rule == "" {

@@ -29,6 +29,8 @@ type File struct {
 	Gatekeeper   Gatekeeper         `json:"gatekeeper"`
 	Render       spec.Render        `json:"render"`
 	Unknown      spec.Unknown       `json:"unknown"`
+	// EmptyGates are the gates, cluster or forge, that are meant to have no rules.
+	EmptyGates []string `json:"emptyGates"`
 
 	doc *yamldoc.Document
 }

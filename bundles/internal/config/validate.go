@@ -49,6 +49,11 @@ func (f *File) validate(earlier []Fault) []Fault {
 			v.add([]string{"exclude", strconv.Itoa(i)}, "write a path such as cluster/legacy/**", "%q is not a path pattern", pattern)
 		}
 	}
+	for i, gate := range f.EmptyGates {
+		if gates := []string{spec.Cluster, spec.Forge}; !slices.Contains(gates, gate) {
+			v.add([]string{"emptyGates", strconv.Itoa(i)}, diag.Choices(gate, gates), "%q is not a gate", gate)
+		}
+	}
 	v.render()
 	v.capabilities([]string{"render"}, f.Render.KubeVersion, f.Render.APIVersions)
 	v.acceptances()

@@ -55,6 +55,8 @@ type Settings struct {
 	AcceptedKeys []AcceptedKey `json:"acceptedKeys,omitempty"`
 	Render       Render        `json:"render,omitzero"`
 	Unknown      Unknown       `json:"unknown,omitzero"`
+	// MeantEmpty says that the bundle has no rules on purpose, so it may replace one that has some.
+	MeantEmpty bool `json:"meantEmpty,omitempty"`
 }
 
 // AcceptedKey is a label or annotation with which an object may opt out of a cluster rule.

@@ -82,6 +82,7 @@ func validate(token api.Token) error {
 
 // Checker turns secrets into tokens.
 type Checker struct {
+	revocations
 	db    *store.Store
 	known atomic.Pointer[map[string]api.Token]
 	down  atomic.Bool // Spares each request the wait for a database that is known not to answer.
@@ -110,7 +111,7 @@ func (c *Checker) refresh(ctx context.Context) error {
 	for _, token := range tokens {
 		known[token.Hash] = token.Token
 	}
-	c.known.Store(&known)
+	c.compare(c.known.Swap(&known), known)
 	return nil
 }
 

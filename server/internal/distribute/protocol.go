@@ -10,6 +10,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/server/internal/httpapi"
 )
@@ -21,6 +22,8 @@ const (
 	MaxWait        = 5 * time.Minute
 	firstBuildWait = 20 * time.Second
 	sendTimeout    = 2 * time.Minute
+	// recheckPeriod is how long a long poll can outlive a token whose end was not announced.
+	recheckPeriod = 30 * time.Second
 )
 
 type file struct {
@@ -35,8 +38,9 @@ func newFile(sequence uint64, content []byte) file {
 	return file{content: content, etag: fmt.Sprintf(`"%d-%x"`, sequence, sum[:8]), length: strconv.Itoa(len(content))}
 }
 
-// Routes returns the bundle routes.
-func (s *Shelf) Routes() []httpapi.Route {
+// Routes returns the bundle routes. Long polls check their tokens again when the channel from nextRevocation is closed.
+func (s *Shelf) Routes(nextRevocation func() <-chan struct{}) []httpapi.Route {
+	s.nextRevocation = nextRevocation
 	const path = "/bundles/:channel/:file"
 	return []httpapi.Route{
 		{Method: http.MethodGet, Path: path, Access: httpapi.Pull, Handle: s.serve},
@@ -47,7 +51,9 @@ func (s *Shelf) Routes() []httpapi.Route {
 func (s *Shelf) serve(c echo.Context) error {
 	req, channel, name := c.Request(), c.Param("channel"), c.Param("file")
 	if !s.Has(channel) && channel == s.awaited {
-		s.wait(c, s.arrived, firstBuildWait)
+		if _, err := s.wait(c, s.arrived, firstBuildWait); err != nil {
+			return err
+		}
 	}
 	release := s.get(channel)
 	if release == nil {
@@ -64,7 +70,11 @@ func (s *Shelf) serve(c echo.Context) error {
 		if !current {
 			return send(c, release.files[name])
 		}
-		if !s.wait(c, release.replaced, time.Until(until)) {
+		replaced, err := s.wait(c, release.replaced, time.Until(until))
+		if err != nil {
+			return err
+		}
+		if !replaced {
 			setCacheHeaders(c, tag)
 			return c.NoContent(http.StatusNotModified)
 		}
@@ -73,9 +83,10 @@ func (s *Shelf) serve(c echo.Context) error {
 }
 
 // wait reports whether the event came before the time was up, the client left or the server began to stop.
-func (s *Shelf) wait(c echo.Context, event <-chan struct{}, limit time.Duration) bool {
+// It fails once the caller's token is no longer good.
+func (s *Shelf) wait(c echo.Context, event <-chan struct{}, limit time.Duration) (bool, error) {
 	if limit <= 0 {
-		return false
+		return false, nil
 	}
 	// This fails only where there are no deadlines to extend.
 	_ = http.NewResponseController(c.Response().Writer).SetWriteDeadline(time.Now().Add(limit + sendTimeout))
@@ -83,14 +94,32 @@ func (s *Shelf) wait(c echo.Context, event <-chan struct{}, limit time.Duration)
 	defer s.longPolls.Dec()
 	timer := time.NewTimer(limit)
 	defer timer.Stop()
-	select {
-	case <-event:
-		return true
-	case <-timer.C:
-	case <-s.closing:
-	case <-c.Request().Context().Done():
+	for revoked := s.nextRevocation(); ; {
+		select {
+		case <-event:
+			return true, httpapi.Reauthorize(c)
+		case <-timer.C:
+			return false, nil
+		case <-s.closing:
+			return false, nil
+		case <-c.Request().Context().Done():
+			return false, nil
+		case <-revoked:
+		case <-time.After(untilRecheck(httpapi.Caller(c))):
+		}
+		revoked = s.nextRevocation() // Before the check, so that none falls between the two.
+		if err := httpapi.Reauthorize(c); err != nil {
+			return false, err
+		}
 	}
-	return false
+}
+
+// untilRecheck is at least a second, because a token may be accepted for a while after it expires.
+func untilRecheck(token api.Token) time.Duration {
+	if token.Expires.IsZero() {
+		return recheckPeriod
+	}
+	return max(time.Second, min(time.Until(token.Expires), recheckPeriod))
 }
 
 func send(c echo.Context, f file) error {

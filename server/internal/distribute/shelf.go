@@ -33,6 +33,8 @@ type Shelf struct {
 	awaited  string
 	arrived  <-chan struct{}
 
+	nextRevocation func() <-chan struct{}
+
 	sequence   *prometheus.GaugeVec
 	databaseUp prometheus.Gauge
 	longPolls  prometheus.Gauge
@@ -47,6 +49,11 @@ type held struct {
 
 // NewShelf loads every channel's newest release.
 func NewShelf(ctx context.Context, db *store.Store, metrics prometheus.Registerer) (*Shelf, error) {
+	s := newShelf(db, metrics)
+	return s, s.refresh(ctx)
+}
+
+func newShelf(db *store.Store, metrics prometheus.Registerer) *Shelf {
 	with := promauto.With(metrics)
 	s := &Shelf{
 		db: db, closing: make(chan struct{}),
@@ -57,7 +64,7 @@ func NewShelf(ctx context.Context, db *store.Store, metrics prometheus.Registere
 		longPolls:  with.NewGauge(prometheus.GaugeOpts{Name: "remit_long_polls", Help: "Clients that are waiting for a release."}),
 	}
 	s.channels.Store(&map[string]*held{})
-	return s, s.refresh(ctx)
+	return s
 }
 
 // AwaitFirst makes requests for a channel that has no release yet wait until

@@ -31,6 +31,10 @@ type dirSource string
 func (d dirSource) String() string        { return string(d) }
 func (d dirSource) period() time.Duration { return 500 * time.Millisecond }
 
+func (d dirSource) Contains(ctx context.Context, tip, commit string) (contains, known bool) {
+	return repoContains(ctx, gitrepo.Open(string(d)), tip, commit)
+}
+
 func (d dirSource) look(context.Context) (state, error) {
 	first, err := d.scan()
 	if err != nil {

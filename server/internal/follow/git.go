@@ -2,6 +2,7 @@ package follow
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -44,4 +45,16 @@ func (g gitSource) look(ctx context.Context) (state, error) {
 func belongsToPolicy(entry gitrepo.Entry) bool {
 	opaque := entry.IsSubmodule() || entry.IsSymlink()
 	return !isHidden(entry.Path) && (isPolicyFile(entry.Path) || opaque && inRuleFolder(entry.Path))
+}
+
+func (g gitSource) Contains(ctx context.Context, tip, commit string) (contains, known bool) {
+	return repoContains(ctx, g.repo, tip, commit)
+}
+
+func repoContains(ctx context.Context, repo *gitrepo.Repo, tip, commit string) (contains, known bool) {
+	if repo.Contains(ctx, tip, commit) {
+		return true, true
+	}
+	_, err := repo.MergeBase(ctx, tip, commit)
+	return false, err == nil || errors.Is(err, gitrepo.ErrUnrelated)
 }

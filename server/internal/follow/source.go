@@ -33,6 +33,8 @@ type Source interface {
 	look(ctx context.Context) (state, error)
 	// period is how often to look unless told otherwise.
 	period() time.Duration
+	// Contains reports whether commit is an ancestor of tip, and whether the source has both, so that it can tell.
+	Contains(ctx context.Context, tip, commit string) (contains, known bool)
 	fmt.Stringer
 }
 

@@ -113,6 +113,7 @@ func (r router) admit(c echo.Context, route Route) error {
 	if err := r.authorize(c, route.Access); err != nil {
 		return err
 	}
+	c.Set(reauthorizeKey, func() error { return r.authorize(c, route.Access) })
 	req := c.Request()
 	if req.ContentLength > route.MaxBodyBytes {
 		return tooLarge(route.MaxBodyBytes)

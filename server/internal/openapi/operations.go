@@ -43,6 +43,10 @@ var operations = []operation{
 
 	{method: get, path: api.ChannelsPath, id: "listChannels", summary: "Lists each channel's newest release.", response: reflect.TypeFor[api.ReleaseList]()},
 	{
+		method: get, path: api.CommitPath, id: "getCommitStatus", response: reflect.TypeFor[api.CommitStatus](),
+		summary: "Says whether a channel serves a commit of the policy: pending, served, failed or superseded.",
+	},
+	{
 		method: get, path: api.ReleasesPath, id: "listReleases", summary: "Lists releases, newest first.", response: reflect.TypeFor[api.ReleaseList](),
 		query: []parameter{limit, {"channel", "string", "Only this channel's."}},
 	},

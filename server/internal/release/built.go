@@ -44,8 +44,8 @@ func (p *Publisher) RecordBuild(ctx context.Context, build, previous store.Build
 // built before is not published again even if the channel has since left it:
 // that was somebody's decision, and it stands until the policy changes.
 func (p *Publisher) signIfNew(ctx context.Context, tx *store.Tx, build store.Build, pair signedpair.Pair, head api.Release) (*signed, error) {
-	setting, revisions := "built/"+build.Channel, pair.Revisions()
-	content := revisions.Cluster + " " + revisions.Forge
+	setting, revisions := builtSetting(build.Channel), pair.Revisions()
+	content := contentOf(revisions)
 	before, err := tx.Setting(ctx, setting)
 	if err != nil {
 		return nil, err
@@ -60,9 +60,17 @@ func (p *Publisher) signIfNew(ctx context.Context, tx *store.Tx, build store.Bui
 	} else if content == before {
 		return nil, nil
 	}
+	if err := checkReplaces(ctx, tx, pair, head); err != nil {
+		return nil, err
+	}
 	draft := api.Release{ReleaseID: api.ReleaseID{Channel: build.Channel}, Commit: build.Commit, Origin: api.OriginBuild, Actor: serverActor}
 	if head.Revisions == revisions {
 		draft.Origin, draft.From, draft.Commit = api.OriginResign, head.ReleaseID, head.Commit
 	}
 	return p.sign(pair, draft, head)
 }
+
+// builtSetting names the setting that holds the [contentOf] a channel's last build that passed.
+func builtSetting(channel string) string { return "built/" + channel }
+
+func contentOf(revisions api.Revisions) string { return revisions.Cluster + " " + revisions.Forge }

@@ -7,6 +7,7 @@ package release
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"time"
@@ -47,6 +48,8 @@ func NewPublisher(db *store.Store, keys *Keys, shelf shelf, log *slog.Logger) *P
 type signed struct {
 	api.Release
 	archives api.Archives
+	// content is set for an upload.
+	content signedpair.Pair
 }
 
 // change locks a channel and stores the release that decide returns, if it
@@ -83,4 +86,17 @@ func (p *Publisher) sign(pair signedpair.Pair, r api.Release, head api.Release) 
 	r.Revisions, r.KeyID, r.ServerSigned = pair.Revisions(), key.ID(), true
 	archives, err := pair.Sign(key, bundles.Release{Channel: r.Channel, Commit: r.Commit, Sequence: r.Sequence})
 	return &signed{Release: r, archives: archives}, err
+}
+
+// checkReplaces holds new content that empties a gate. A promotion or a rollback
+// is not checked, because a person chose that very release.
+func checkReplaces(ctx context.Context, tx *store.Tx, pair signedpair.Pair, head api.Release) error {
+	if head.Sequence == 0 {
+		return nil
+	}
+	err := pair.CheckReplaces(func() (api.Archives, error) { return tx.Archives(ctx, head.ReleaseID) })
+	if _, emptied := errors.AsType[*signedpair.EmptiedError](err); emptied {
+		return diag.WithHint(httpapi.Refuse(http.StatusUnprocessableEntity, err), diag.Hint(err))
+	}
+	return err
 }

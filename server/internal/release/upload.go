@@ -23,11 +23,14 @@ func (p *Publisher) Upload(ctx context.Context, upload api.Upload, actor string)
 		return api.Release{}, err
 	}
 	next.Origin, next.Actor = api.OriginPublish, actor
-	return p.change(ctx, next.Channel, func(_ *store.Tx, head api.Release) (*signed, error) {
+	return p.change(ctx, next.Channel, func(tx *store.Tx, head api.Release) (*signed, error) {
 		if head.ReleaseID == next.ReleaseID && head.Revisions == next.Revisions && head.KeyID == next.KeyID {
 			return nil, nil
 		}
-		return next, checkSequence(next.ReleaseID, head.ReleaseID, time.Now())
+		if err := checkSequence(next.ReleaseID, head.ReleaseID, time.Now()); err != nil {
+			return nil, err
+		}
+		return next, checkReplaces(ctx, tx, next.content, head)
 	})
 }
 
@@ -41,7 +44,7 @@ func (p *Publisher) openUpload(archives api.Archives, channel string) (*signed, 
 	if err := bundles.CheckChannel(info.Channel); err != nil {
 		return nil, httpapi.Refuse(http.StatusUnprocessableEntity, err)
 	}
-	return &signed{archives: archives, Release: api.Release{
+	return &signed{archives: archives, content: pair, Release: api.Release{
 		ReleaseID: api.ReleaseID{Channel: info.Channel, Sequence: info.Sequence},
 		Revisions: pair.Revisions(), Commit: info.Commit, KeyID: info.KeyID,
 	}}, nil
