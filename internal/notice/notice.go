@@ -61,7 +61,10 @@ func Lead(d api.Denial) Section {
 		return tightenedStep(d)
 	}
 	next := Next(d)
-	if leadsWithProposal(d) {
+	if leadsWithProposal(d) && isWorseThanRefused(d) {
+		// What has happened to the cluster stays first.
+		next.Headline += " " + Proposal(*d.Proposal).Headline
+	} else if leadsWithProposal(d) {
 		next.Headline = Proposal(*d.Proposal).Headline + " Or do it yourself. " + next.Headline
 	}
 	return next

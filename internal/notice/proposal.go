@@ -31,7 +31,12 @@ func Proposal(p api.Proposal) Section {
 
 // leadsWithProposal reports whether merging the server's pull request is the next step.
 func leadsWithProposal(d api.Denial) bool {
-	return d.Proposal != nil && d.Proposal.State == api.ProposalOpen && newsOf(d) == newsRefused
+	isOpen := d.Proposal != nil && d.Proposal.State == api.ProposalOpen
+	return isOpen && (newsOf(d) == newsRefused || isWorseThanRefused(d) && len(d.WaitingFor()) == 0)
+}
+
+func isWorseThanRefused(d api.Denial) bool {
+	return d.Standing() == api.StandingGone || d.Standing() == api.StandingUnenforced
 }
 
 // proposalSections is [Proposal] for a denial's account. One that has ended needs no word of a pull request that never was.

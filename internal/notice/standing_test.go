@@ -46,3 +46,22 @@ func TestWhatIsWorseThanARefusalComesFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUrgentNoticeNamesTheFixWithTheNextStep(t *testing.T) {
+	const offer = "Remit opened pull request #7, which fixes it."
+	for loss, worsen := range map[string]func(*api.Denial){
+		"is gone from the cluster": func(d *api.Denial) { d.Sightings[0].Gone = []bundles.ObjectRef{d.Object} },
+		"while the gate was off":   func(d *api.Denial) { d.Sightings[0].Unenforced = &api.Unenforced{GateOff: true} },
+	} {
+		d := refused("shop", "api", byPull(2, "alice"))
+		d.Proposal = &api.Proposal{State: api.ProposalOpen, Number: 7}
+		worsen(&d)
+		for _, text := range []string{Site("").Comment([]api.Denial{d}), Site("").Message([]api.Denial{d}), Text(d)} {
+			lead, _, _ := strings.Cut(text, "breaks rule")
+			_, afterLoss, _ := strings.Cut(lead, loss)
+			if !strings.Contains(afterLoss, offer) || strings.Count(text, offer) != 1 {
+				t.Errorf("want %q once, after %q and before the facts:\n%s", offer, loss, text)
+			}
+		}
+	}
+}
