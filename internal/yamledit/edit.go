@@ -98,7 +98,8 @@ func (f *File) marker(e *Entry) int {
 }
 
 // Remove takes out the field or list item at an address, if it is there, with the comment at the end of its line.
-// Comments on lines of their own stay. The last entry of a collection leaves an empty one.
+// Other comments stay, but for those in or directly above a removed list item, which would seem to be about what
+// follows it. The last entry of a collection leaves an empty one.
 func (f *File) Remove(address []string) error {
 	e, missing := f.root.descend(address)
 	switch {
@@ -136,7 +137,7 @@ func (f *File) Remove(address []string) error {
 		}
 		return f.splice(from, next, "")
 	}
-	from, to := f.lineStart(from), min(f.lineEnd(end)+1, len(f.text))
+	from, to := f.startWithComments(e), min(f.lineEnd(end)+1, len(f.text))
 	kept := f.commentLines(e, from, to)
 	if !strings.HasSuffix(f.text[:to], "\n") && kept == "" && from > 0 {
 		from-- // The file goes on ending without a line end.
@@ -158,11 +159,44 @@ func (f *File) commentLines(e *Entry, from, to int) (kept string) {
 		return ""
 	}
 	for line := range strings.Lines(f.text[from:to]) {
-		if strings.HasPrefix(strings.TrimSpace(line), "#") {
+		if strings.HasPrefix(strings.TrimSpace(line), "#") && !f.isAboutAnItem(e, from) {
 			kept += line
 		}
+		from += len(line)
 	}
 	return kept
+}
+
+// isAboutAnItem reports whether the comment at an offset is in or directly above a list item that is, or is part of, an entry.
+func (f *File) isAboutAnItem(e *Entry, offset int) bool {
+	if e.key == nil && !e.inFlow {
+		end, err := f.end(e)
+		return err == nil && f.startWithComments(e) <= offset && offset < end
+	}
+	return slices.ContainsFunc(e.Children, func(child *Entry) bool { return f.isAboutAnItem(child, offset) })
+}
+
+// startWithComments gives the start of an entry's first line or, for a list item, of the comments directly above its dash.
+// Those are indented as the dash is. Lines that hold an item which is commented out are not about this one.
+func (f *File) startWithComments(e *Entry) int {
+	dash := f.marker(e)
+	first := f.lineStart(dash)
+	if e.key != nil || e.inFlow || !f.startsLine(dash) {
+		return first
+	}
+	start := first
+	for start > 0 {
+		above := f.lineStart(start - 1)
+		comment, isComment := strings.CutPrefix(f.text[above:start], f.text[first:dash]+"#")
+		if !isComment {
+			break
+		}
+		if strings.HasPrefix(strings.TrimSpace(comment), "- ") {
+			return first
+		}
+		start = above
+	}
+	return start
 }
 
 func holdsLiteral(n *yaml.Node) bool {
