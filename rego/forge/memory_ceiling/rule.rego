@@ -113,7 +113,7 @@ _had_as_much(change, figure) if {
 	_at_most(figure.value, old.value)
 }
 
-_removed(change) := {{"path": old.path, "what": _describe_removal(old)} |
+_removed(change) := {{"path": old.path, "what": _describe_removal(replacement, old)} |
 	some replacement in changes.replacements(change)
 	not changes.namespace_goes(replacement)
 	some old in _figures(replacement.before)
@@ -121,7 +121,13 @@ _removed(change) := {{"path": old.path, "what": _describe_removal(old)} |
 	not _still_limited(replacement, old)
 }
 
-_describe_removal(old) := sprintf("the limit of %v on %s is removed or applies to fewer pods", [old.value, old.name])
+_describe_removal(change, old) := sprintf("the limit of %v on %s %s", [old.value, old.name, _fate(change)])
+
+_fate(change) := "leaves git and stays in the cluster, where nothing would restore it" if {
+	change.removal == "left-behind"
+} else := "may be removed, since it is not known whether the reconciler will delete it" if {
+	change.removal == "unknown"
+} else := "is removed or applies to fewer pods"
 
 # The size of the object's own new figure is for _raised to judge.
 _still_limited(change, old) if {

@@ -61,6 +61,13 @@ test_removing_the_limit if {
 	}
 }
 
+test_a_removal_is_worded_as_what_happens_in_the_cluster if {
+	every removal, text in {"pruned": "is removed", "left-behind": "stays in the cluster", "unknown": "may be removed"} {
+		[msg] := sort(_messages([object.union(_change(_quota("16Gi"), null), {"removal": removal})], {}))
+		contains(msg, text)
+	}
+}
+
 test_a_scope_takes_pods_out_of_the_limit if {
 	scoped := object.union(_quota("16Gi"), {"spec": {"scopes": ["Terminating"]}})
 	_refused(_quota("16Gi"), scoped, "fewer pods")
