@@ -25,7 +25,9 @@ type Fitting struct {
 	// outside their roots. If there are any, the roots are only written as comments.
 	Clusters []bundles.Cluster
 	Outside  int
-	Render   bundles.RenderSettings
+	// Incomplete says that Argo CD may have further clusters. The clusters are then only written as comments.
+	Incomplete bool
+	Render     bundles.RenderSettings
 	// Broken counts, by rule, the findings that the repository has already. Those rules are set to warn.
 	Broken map[string]int
 	// Rendered of the Sources could be rendered in full without fetching. They hold Objects.
@@ -53,6 +55,7 @@ func Fit(ctx context.Context, shipped fs.FS, dir string, opts check.Options) (*F
 	if f.Clusters, f.Outside, err = s.findClusters(ctx); err != nil {
 		return nil, err
 	}
+	f.Incomplete = s.asksArgoForClusters()
 	f.Render, _ = allowlist.Extend(s.settings.Render, s.result.Gaps)
 	in := check.FromRendered([]*render.Folders{s.result}, s.settings, false)
 	result, err := check.Run(ctx, bundle, in.Sets, time.Now(), false)

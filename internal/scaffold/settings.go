@@ -46,14 +46,19 @@ func (f *Fitting) clustersBlock() string {
 		b.WriteString("# The repository has objects outside these roots. Uncomment the roots to leave those unjudged.\n")
 		mark = "#"
 	}
-	b.WriteString("clusters:\n")
+	all := ""
+	if f.Incomplete {
+		b.WriteString("# An ApplicationSet asks Argo CD for its clusters. Add each of those, with its labels, and uncomment the list.\n")
+		all = "#"
+	}
+	b.WriteString(all + "clusters:\n")
 	for _, cluster := range f.Clusters {
-		fmt.Fprintf(&b, "  - name: %s\n", allowlist.Scalar(cluster.Name))
+		fmt.Fprintf(&b, "%s  - name: %s\n", all, allowlist.Scalar(cluster.Name))
 		if len(cluster.Roots) > 0 {
-			b.WriteString(mark + "    roots:\n")
+			b.WriteString(all + mark + "    roots:\n")
 		}
 		for _, root := range cluster.Roots {
-			b.WriteString(mark + "      - " + allowlist.Scalar(root) + "\n")
+			b.WriteString(all + mark + "      - " + allowlist.Scalar(root) + "\n")
 		}
 	}
 	return b.String()
@@ -69,6 +74,9 @@ func (f *Fitting) Describe(w io.Writer) {
 	}
 	if f.Outside > 0 {
 		clusters = append(clusters, fmt.Sprintf("The roots are left as comments, since they would leave %s unjudged.", report.Count(f.Outside, "object")))
+	}
+	if f.Incomplete {
+		clusters = append(clusters, "An ApplicationSet asks Argo CD for its clusters, which the repository does not show. So remit.yaml names none: list them all there.")
 	}
 	own = slices.Clone(f.Render.Repositories)
 	for _, artifact := range f.Render.Artifacts {

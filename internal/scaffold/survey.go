@@ -11,6 +11,8 @@ import (
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/check"
 	"github.com/remit/remit/internal/render"
+	"github.com/remit/remit/internal/render/argo"
+	"github.com/remit/remit/internal/render/rendered"
 	"github.com/remit/remit/internal/render/unit"
 )
 
@@ -99,10 +101,16 @@ func (s *survey) findClusters(ctx context.Context) (clusters []bundles.Cluster, 
 		delete(lost, key)
 	}
 	addRedefined(lost, s.result, declared)
-	if len(lost) == 0 {
+	if len(lost) == 0 && !s.asksArgoForClusters() {
 		s.settings, s.result = settings, declared
 	}
 	return clusters, len(lost), nil
+}
+
+// asksArgoForClusters reports whether an ApplicationSet has a clusters generator. The clusters that a policy
+// names are taken for all that Argo CD has, and the repository does not show those, so none may be named.
+func (s *survey) asksArgoForClusters() bool {
+	return slices.ContainsFunc(s.result.Gaps, func(gap rendered.Gap) bool { return gap.Hint == argo.NameClustersHint })
 }
 
 func clusterName(text string) string {

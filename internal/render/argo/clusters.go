@@ -22,6 +22,9 @@ const (
 	unknownHost = ".server-not-in-policy.invalid"
 )
 
+// NameClustersHint is the hint of the gap that a clusters generator leaves while the policy names no cluster.
+const NameClustersHint = "name those clusters, with their labels, under clusters in remit.yaml"
+
 func serverOf(cluster bundles.Cluster) string {
 	return cmp.Or(strings.TrimRight(cluster.Server, "/"), "https://"+cluster.Name+unknownHost)
 }
@@ -67,7 +70,7 @@ func (s *set) clusters(value any, field []string) (all []unit.Parameters, err er
 		}
 	}
 	if len(s.Clusters) == 0 {
-		s.Gap(field, "its Applications for the clusters that are registered with Argo CD", "name those clusters, with their labels, under clusters in remit.yaml")
+		s.Gap(field, "its Applications for the clusters that are registered with Argo CD", NameClustersHint)
 	} else if len(all) == 0 && !selector.Empty() {
 		s.Gap(field, "its Applications: its selector matches none of the policy's clusters", "give the clusters in remit.yaml the labels that they have in Argo CD")
 	}
