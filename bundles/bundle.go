@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
@@ -25,10 +26,11 @@ type Bundle struct {
 	settings *spec.Settings
 	engine   *engine.Engine
 	rules    []*rule
-	// plans holds, for each stage and kind met so far, the rules that judge it.
-	plans  sync.Map
-	tracer topdown.QueryTracer
-	debug  *debugger
+	// plans holds, for the stages and kinds met lately, the rules that judge each. planCount is about how many it holds.
+	plans     sync.Map
+	planCount atomic.Int64
+	tracer    topdown.QueryTracer
+	debug     *debugger
 	// overruns is set by [Bundle.ForOneBatch].
 	overruns *overruns
 }

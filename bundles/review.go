@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/remit/remit/bundles/internal/engine"
-	"github.com/remit/remit/bundles/internal/readset"
 	"github.com/remit/remit/bundles/internal/spec"
 	"github.com/remit/remit/internal/nested"
 )
@@ -81,40 +80,6 @@ func (b *Bundle) newRequest(r Review) *request {
 		}
 	}
 	return req
-}
-
-// plan lists the rules that judge one kind at one stage, and all that they can read.
-type plan struct {
-	own, template, generated []*rule
-	ownReads, templateReads  *readset.Tree
-}
-
-func (b *Bundle) planFor(stage Stage, kind spec.Kind) *plan {
-	type key struct {
-		Stage
-		spec.Kind
-	}
-	known, _ := b.plans.Load(key{stage, kind})
-	if p, ok := known.(*plan); ok {
-		return p
-	}
-	p := &plan{}
-	for _, r := range b.rules {
-		if !r.runsAt(stage) {
-			continue
-		}
-		if r.stage(stage).Judges(kind) {
-			p.own, p.ownReads = append(p.own, r), readset.Union(p.ownReads, r.query.Input)
-		}
-		if r.stage(stage).JudgesTemplate(kind, b.settings.Workloads) {
-			p.template, p.templateReads = append(p.template, r), readset.Union(p.templateReads, r.query.Input)
-		}
-		if r.expandsKind(stage, kind) {
-			p.generated = append(p.generated, r)
-		}
-	}
-	b.plans.Store(key{stage, kind}, p)
-	return p
 }
 
 func (b *Bundle) judge(ctx context.Context, r *rule, v *view, verdict *Verdict) {
