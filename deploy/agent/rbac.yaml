@@ -51,6 +51,10 @@ rules:
     resources: [events]
     verbs: [list]
   # The audit's results.
+  - apiGroups: [openreports.io]
+    resources: [reports, clusterreports]
+    resourceNames: [remit]
+    verbs: [list, create, patch, delete]
   - apiGroups: [wgpolicyk8s.io]
     resources: [policyreports, clusterpolicyreports]
     resourceNames: [remit]

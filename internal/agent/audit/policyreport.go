@@ -16,11 +16,18 @@ import (
 )
 
 const (
-	reportGroup = "wgpolicyk8s.io"
-	reportName  = "remit"
+	reportName = "remit"
 	// etcd takes 1.5 MiB. The summary counts the results that do not fit.
 	maxReportBytes = 900 << 10
 )
+
+// reportKinds are the kinds of OpenReports and of its predecessor, which have the same fields.
+var reportKinds = []schema.GroupKind{
+	{Group: "openreports.io", Kind: "Report"},
+	{Group: "openreports.io", Kind: "ClusterReport"},
+	{Group: "wgpolicyk8s.io", Kind: "PolicyReport"},
+	{Group: "wgpolicyk8s.io", Kind: "ClusterPolicyReport"},
+}
 
 type policyReport struct {
 	APIVersion string            `json:"apiVersion"`
@@ -40,20 +47,22 @@ type policyResult struct {
 	Properties map[string]string   `json:"properties,omitempty"`
 }
 
-// Publish writes a PolicyReport for each namespace with findings and a
-// ClusterPolicyReport for the rest, if their CRDs are installed. After a
-// complete audit it deletes those that are no longer needed.
+// Publish writes a report for each namespace with findings and a cluster-wide
+// one for the rest, in each format whose CRDs are installed. After a complete
+// audit it deletes those that are no longer needed.
 func (a *Auditor) Publish(ctx context.Context, report Report) error {
-	for _, kind := range []string{"PolicyReport", "ClusterPolicyReport"} {
-		resource, served := a.Directory.Catalog().Find(schema.GroupKind{Group: reportGroup, Kind: kind})
+	var first error
+	for _, kind := range reportKinds {
+		resource, served := a.Directory.Catalog().Find(kind)
 		if !served {
 			continue
 		}
-		if err := a.publish(ctx, resource, report); err != nil {
-			return fmt.Errorf("write a %s: %w", kind, kube.Explain(err, resource.GroupResource(), "list", "create", "patch", "delete"))
+		// A grant that is missing for one format does not hold back the other.
+		if err := a.publish(ctx, resource, report); err != nil && first == nil {
+			first = fmt.Errorf("write a %s: %w", kind.Kind, kube.Explain(err, resource.GroupResource(), "list", "create", "patch", "delete"))
 		}
 	}
-	return nil
+	return first
 }
 
 func (a *Auditor) publish(ctx context.Context, resource kube.Resource, report Report) error {

@@ -13,8 +13,8 @@ import (
 	"github.com/remit/remit/test/harness"
 )
 
-// reportSchema has the fields of wgpolicyk8s.io/v1alpha2 that the agent writes.
-// Server-side apply refuses any other.
+// reportSchema has the fields of wgpolicyk8s.io/v1alpha2 and openreports.io/v1alpha1
+// that the agent writes. Server-side apply refuses any other.
 const reportSchema = `{type: object, properties: {
   summary: {type: object, properties: {pass: {type: integer}, fail: {type: integer}, warn: {type: integer}, error: {type: integer}, skip: {type: integer}}},
   results: {type: array, items: {type: object, required: [policy], properties: {
@@ -23,7 +23,10 @@ const reportSchema = `{type: object, properties: {
     properties: {type: object, additionalProperties: {type: string}},
     resources: {type: array, items: {type: object, properties: {apiVersion: {type: string}, kind: {type: string}, namespace: {type: string}, name: {type: string}}}}}}}}}`
 
-const reportPath = "/apis/wgpolicyk8s.io/v1alpha2/namespaces/stored/policyreports/remit"
+var reportPaths = []string{
+	"/apis/wgpolicyk8s.io/v1alpha2/namespaces/stored/policyreports/remit",
+	"/apis/openreports.io/v1alpha1/namespaces/stored/reports/remit",
+}
 
 // audited waits for a complete audit that began after now, and returns the workloads and rules that it found in a namespace.
 func audited(t *testing.T, in *inbox, namespace string) string {
@@ -83,18 +86,27 @@ func audit(t *testing.T, w *world) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 
-	t.Log("PolicyReports are written once their CRD is there")
+	t.Log("reports are written once their CRDs are there")
 	w.InstallCRDs(t, stream(definition("wgpolicyk8s.io", "v1alpha2", "PolicyReport", "policyreports", "Namespaced", reportSchema),
-		definition("wgpolicyk8s.io", "v1alpha2", "ClusterPolicyReport", "clusterpolicyreports", "Cluster", reportSchema)))
-	harness.Eventually(t, "the PolicyReport", func() error {
-		return lacking(w.admin.get(reportPath).text, `"summary":{"error":0,"fail":1,"warn":1}`, `"policy":"no-host-network"`, `"field":"spec.template.spec.hostNetwork"`)
-	})
+		definition("wgpolicyk8s.io", "v1alpha2", "ClusterPolicyReport", "clusterpolicyreports", "Cluster", reportSchema),
+		definition("openreports.io", "v1alpha1", "Report", "reports", "Namespaced", reportSchema),
+		definition("openreports.io", "v1alpha1", "ClusterReport", "clusterreports", "Cluster", reportSchema)))
+	for _, path := range reportPaths {
+		harness.Eventually(t, path, func() error {
+			return lacking(w.admin.get(path).text, `"summary":{"error":0,"fail":1,"warn":1}`, `"policy":"no-host-network"`, `"field":"spec.template.spec.hostNetwork"`)
+		})
+	}
+	if metric(t, often, `problem{component="policy-reports"}`) != 0 {
+		t.Errorf("a report was not written:\n%s", often.Log())
+	}
 
 	t.Log("and go when the namespace is clean")
 	w.admin.delete("/apis/apps/v1/namespaces/stored/deployments").passes(t)
 	w.admin.apply(networkPolicy("stored")).passes(t)
 	w.awaitPods(t, "stored", 0)
-	harness.Eventually(t, "the PolicyReport to go", func() error { return lacking(w.admin.get(reportPath).message(), "not found") })
+	for _, path := range reportPaths {
+		harness.Eventually(t, path+" to go", func() error { return lacking(w.admin.get(path).message(), "not found") })
+	}
 	harness.Eventually(t, "a clean audit", func() error { return lacking("["+audited(t, in, "stored")+"]", "[]") })
 }
 
