@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/x509"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,8 @@ import (
 )
 
 func init() { register(newAgentCommand) }
+
+const garbageAllowance = 48 << 20
 
 type agentFlags struct {
 	agent.Options
@@ -47,6 +50,9 @@ agent answers. To remove it: kubectl delete validatingwebhookconfiguration remit
 			if err := f.complete(cmd); err != nil {
 				return err
 			}
+			// Go collects garbage whenever the heap has doubled, which with a small policy is every hundred reviews.
+			// This block is never touched, so it takes no memory, and it lets as much garbage gather between collections.
+			defer runtime.KeepAlive(make([]byte, garbageAllowance))
 			return agent.Run(cmd.Context(), f.Options)
 		},
 	}

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -23,12 +24,15 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/klog/v2"
 
+	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/agent/certs"
+	"github.com/remit/remit/internal/agent/state"
 	"github.com/remit/remit/internal/agent/units"
 	"github.com/remit/remit/internal/agent/webhook"
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/decide"
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/inventory"
 	"github.com/remit/remit/internal/kube"
 	"github.com/remit/remit/internal/source"
 )
@@ -71,13 +75,16 @@ const apiTimeout = 30 * time.Second
 
 type agent struct {
 	Options
-	instance string
-	address  webhook.Address
-	client   *kube.Client
-	policy   policySource
-	problems *problems
-	metrics  *metrics
-	reporter *reporter
+	instance  string
+	address   webhook.Address
+	client    *kube.Client
+	policy    policySource
+	state     *state.Store
+	inventory *inventory.Cache
+	problems  *problems
+	metrics   *metrics
+	reporter  *reporter
+	drain     drain
 
 	// changed wakes the loop that keeps the fields below up to date, and activated the audit.
 	changed, activated signal
@@ -118,15 +125,15 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	// Reports outlive the listeners, so that the last denials reach the queue.
-	reporting, stopReporting := context.WithCancel(context.WithoutCancel(ctx))
+	// These outlive the listeners, so that the last reviews are judged by what is current, and their denials reach the queue.
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error {
-		defer stopReporting()
+		defer stopServing()
 		return a.serve(ctx, listeners)
 	})
-	group.Go(func() error { a.reporter.run(reporting); return nil })
-	group.Go(func() error { a.policy.Run(ctx); return nil })
-	group.Go(func() error { a.maintain(ctx); return nil })
+	group.Go(func() error { a.reporter.run(serving); return nil })
+	group.Go(func() error { a.policy.Run(serving); return nil })
+	group.Go(func() error { a.maintain(serving); return nil })
 	group.Go(func() error {
 		return a.client.Lead(ctx, "remit-agent", a.instance, a.lead, func(err error) { a.problems.set("leader", err) })
 	})
@@ -155,6 +162,11 @@ func newAgent(options Options) (*agent, error) {
 	}
 	if a.client, err = kube.Connect(a.Kubeconfig, a.Namespace); err != nil {
 		return nil, err
+	}
+	a.inventory = inventory.NewCache(a.client, a.changed.send)
+	a.state = &state.Store{
+		Secrets: a.client, Disk: bundles.DirState(filepath.Join(a.DataDir, "bundle")),
+		OnTooLarge: func(err error) { a.Log.Warn(err.Error()) },
 	}
 	if a.policy, err = a.newPolicySource(); err != nil {
 		return nil, err
@@ -210,11 +222,20 @@ func (a *agent) status() api.AgentStatus {
 }
 
 // lastCurrent is when the bundle in force was last known to be the newest. That stands still while a newer one waits.
+// Until the source has answered, it is what an earlier run recorded, so that a restart does not make an old bundle look fresh.
 func (a *agent) lastCurrent() time.Time {
-	if j := a.judge(); j != nil && j.Bundle == a.policy.Active() {
-		a.current.Store(new(a.policy.Status().LastContact))
+	j := a.judge()
+	if contact := a.policy.Status().LastContact; j != nil && j.Bundle == a.policy.Active() && !contact.IsZero() {
+		a.current.Store(&contact)
 	}
-	return *cmp.Or(a.current.Load(), &time.Time{})
+	if current := a.current.Load(); current != nil {
+		return *current
+	}
+	earlier, policy := a.state.Confirmed(), a.activePolicy()
+	if j != nil && (earlier.Channel != policy.Channel || earlier.Sequence > policy.Sequence) {
+		return time.Time{} // It speaks of a bundle that this replica lacks.
+	}
+	return earlier.Time
 }
 
 func (a *agent) notReady() error {

@@ -33,7 +33,6 @@ const (
 // maintainer holds what only the maintaining goroutine touches.
 type maintainer struct {
 	*agent
-	cache      *inventory.Cache
 	watching   []schema.GroupVersionResource // What the judge in force reads.
 	registered webhook.Config
 	discovered time.Time
@@ -42,7 +41,7 @@ type maintainer struct {
 
 // maintain keeps the catalog, the certificate, the judge and the webhook in line with the cluster and the policy.
 func (a *agent) maintain(ctx context.Context) {
-	m := &maintainer{agent: a, cache: inventory.NewCache(a.client), discovered: time.Now()}
+	m := &maintainer{agent: a, discovered: time.Now()}
 	m.crdChanged.Store(&time.Time{})
 	definitions := a.client.WatchDefinitions(ctx, func() {
 		m.crdChanged.Store(new(time.Now()))
@@ -93,6 +92,7 @@ func (m *maintainer) round(lifetime context.Context) time.Duration {
 		note("certificate", m.renewCertificate(ctx))
 		note("webhook", m.register(ctx, j))
 	}
+	note("state", m.keepState(ctx))
 	becameReady := j != nil && (m.Observe || m.registered.CABundle != nil) && !m.ready.Swap(true)
 	if j != nil && (before == nil || before.Bundle != j.Bundle) {
 		m.announce(j)
@@ -102,6 +102,17 @@ func (m *maintainer) round(lifetime context.Context) time.Duration {
 		m.reporter.wake()
 	}
 	return pause
+}
+
+// keepState rewrites the state Secret if it was deleted, and records the bundle's age in it.
+func (a *agent) keepState(ctx context.Context) error {
+	policy := a.activePolicy()
+	latest := state.Confirmation{Channel: policy.Channel, Sequence: policy.Sequence, Time: a.lastCurrent()}
+	restored, err := a.state.Keep(ctx, latest, a.policy.Status().Err != nil)
+	if restored {
+		a.Log.Warn("the state Secret had lost what this agent saved, and was written again", "secret", a.Namespace+"/"+state.SecretName)
+	}
+	return err
 }
 
 func (a *agent) discover(ctx context.Context) error {
@@ -140,8 +151,8 @@ func (m *maintainer) activate(lifetime, ctx context.Context) error {
 	current := m.inForce.Load()
 	needed, err := inventory.Needs(rules, m.InventoryKinds, *m.catalog.Load())
 	if err == nil {
-		m.cache.Retain(slices.Concat(m.watching, needed))
-		err = m.cache.Sync(lifetime, needed)
+		m.inventory.Retain(slices.Concat(m.watching, needed))
+		err = m.inventory.Sync(lifetime, needed)
 	}
 	switch {
 	case err != nil && (current == nil || current.Bundle != bundle):
@@ -156,7 +167,7 @@ func (m *maintainer) activate(lifetime, ctx context.Context) error {
 		return fmt.Errorf("revision %s is not in force: %w", info.Revision, err)
 	}
 	m.inForce.Store(decide.New(bundle, decide.Options{
-		Inventory: m.cache.Inventory, Namespaces: m.cache.Namespaces(),
+		Inventory: m.inventory.Inventory, Namespaces: m.inventory.Namespaces(),
 		Cluster: m.Cluster, RuleBudget: m.RuleBudget, FailOpen: m.FailOpen, DenyingSince: since,
 		HoldsSecrets: slices.ContainsFunc(needed, func(r schema.GroupVersionResource) bool { return r.Resource == "secrets" }),
 	}))
@@ -169,7 +180,7 @@ func (m *maintainer) denyingSince(ctx context.Context, bundle *bundles.Bundle) (
 	if m.Observe {
 		return nil, nil
 	}
-	since, err := state.DenyingSince(ctx, m.client, decide.SparesOlderNamespaces(bundle, m.Cluster), time.Now())
+	since, err := m.state.DenyingSince(ctx, decide.SparesOlderNamespaces(bundle, m.Cluster), time.Now())
 	for _, start := range since {
 		time.Sleep(min(time.Until(start), time.Second))
 	}

@@ -99,6 +99,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("leader", "Whether this replica audits and watches the reconcilers.", is[status.Leader])
 	gauge("break_glass", "Whether somebody has switched the webhook off.", is[status.BreakGlass])
 	gauge("bundle_age_seconds", "Time since the source last confirmed that the bundle is its newest, or else since the start.", time.Since(status.LastContact).Seconds())
+	gauge("inventory_lag_seconds", "For how long changes to what the rules read may have gone unseen.", c.agent.inventory.Lag().Seconds())
 	gauge("queue_depth", "Events that wait for the server.", float64(c.agent.reporter.depth()))
 	emit("events_dropped_total", "Events that never reached the server.", prometheus.CounterValue, float64(status.Dropped), nil)
 	if status.Policy.Revision != "" {

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/remit/remit/bundles"
-	"github.com/remit/remit/internal/agent/state"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/signedpair"
 	"github.com/remit/remit/internal/source"
@@ -52,10 +51,7 @@ func (a *agent) newPolicySource() (policySource, error) {
 		}
 		a.changed.send()
 	}
-	options.State = state.Store{
-		Secrets: a.client, Disk: bundles.DirState(filepath.Join(a.DataDir, "bundle")),
-		OnTooLarge: func(err error) { a.Log.Warn(err.Error()) },
-	}
+	options.State = a.state
 	if a.Source.Server != nil {
 		return bundles.NewClient(options)
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -22,25 +23,27 @@ import (
 
 const (
 	// repeatAfter is for how long the same denial or warning is not reported again.
-	repeatAfter   = 5 * time.Minute
-	maxRemembered = 10_000
-	maxPending    = 4096
-	lookupTimeout = 5 * time.Second
-	lastFlush     = 3 * time.Second
+	repeatAfter     = 5 * time.Minute
+	maxRemembered   = 10_000
+	maxPending      = 4096
+	maxPendingBytes = 32 << 20
+	lookupTimeout   = 5 * time.Second
+	lastFlush       = 3 * time.Second
 )
 
 // reporter takes events off the request path, completes them and queues them.
 type reporter struct {
-	agent     *agent
-	sender    *queue.Sender // Nil without a server.
-	directory *units.Directory
-	seen      *cache.LRUExpireCache
-	pending   chan pendingEvent
+	agent        *agent
+	sender       *queue.Sender // Nil without a server.
+	directory    *units.Directory
+	seen         *cache.LRUExpireCache
+	pending      chan pendingEvent
+	pendingBytes atomic.Int64
 }
 
 type pendingEvent struct {
 	api.Event
-	// marks holds the workload's labels and annotations.
+	// marks says which unit applies the workload.
 	marks bundles.Object
 }
 
@@ -65,14 +68,28 @@ func (r *reporter) admitted(result admission.Result) {
 		return
 	}
 	event := api.Event{Time: time.Now(), Policy: result.Policy, Admission: e}
-	select {
-	case r.pending <- pendingEvent{event, bundles.Object{"metadata": result.Workload["metadata"]}}:
-		r.seen.Add(key, true, repeatAfter)
-	default:
-		if r.sender != nil {
-			r.sender.Queue.CountDrop()
+	size := textBytes(e)
+	if r.pendingBytes.Add(size) <= maxPendingBytes {
+		select {
+		case r.pending <- pendingEvent{event, units.Marks(result.Workload)}:
+			r.seen.Add(key, true, repeatAfter)
+			return
+		default:
 		}
 	}
+	r.pendingBytes.Add(-size)
+	if r.sender != nil {
+		r.sender.Queue.CountDrop()
+	}
+}
+
+// textBytes is the size of the part of an event that an object's author can make large.
+func textBytes(e *api.AdmissionEvent) int64 {
+	size := 0
+	for _, v := range e.Violations {
+		size += len(v.Message) + len(v.Fix) + 2*len(v.Field) // The path holds the field again.
+	}
+	return int64(size)
 }
 
 // run ends with ctx, once all that is pending is on disk and has had one chance to be sent.
@@ -103,6 +120,7 @@ func (r *reporter) complete(ctx context.Context, p pendingEvent) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	e := p.Admission
+	r.pendingBytes.Add(-textBytes(e))
 	var rules []string
 	for _, v := range e.Violations {
 		rules = append(rules, v.Rule)

@@ -8,10 +8,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/remit/remit/internal/agent/admission"
 	"github.com/remit/remit/internal/agent/webhook"
@@ -47,8 +49,14 @@ func closeAll(listeners []net.Listener) {
 	}
 }
 
+// serve answers until ctx has ended and the webhook has drained.
 func (a *agent) serve(ctx context.Context, listeners []net.Listener) error {
 	group, ctx := errgroup.WithContext(ctx)
+	drained := sync.OnceFunc(func() {
+		if !a.drain.wait() {
+			a.Log.Warn("stopping although reviews still arrive", "hint", "take this replica out of the Service before it stops")
+		}
+	})
 	for i, listener := range listeners {
 		routes := a.routes()
 		server := &http.Server{
@@ -56,7 +64,7 @@ func (a *agent) serve(ctx context.Context, listeners []net.Listener) error {
 			ErrorLog: slog.NewLogLogger(a.Log.Handler(), slog.LevelDebug),
 		}
 		if i == 0 && !a.Observe {
-			routes.Handle("POST "+webhook.Path, a.webhook())
+			routes.Handle("POST "+webhook.Path, a.drain.watch(a.webhook()))
 			listener = tls.NewListener(listener, a.tlsConfig())
 		}
 		group.Go(func() error {
@@ -67,6 +75,7 @@ func (a *agent) serve(ctx context.Context, listeners []net.Listener) error {
 		})
 		group.Go(func() error {
 			<-ctx.Done()
+			drained()
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 			defer cancel()
 			_ = server.Shutdown(ctx) // The API server has given up on any request that is still running.
@@ -93,6 +102,10 @@ func (a *agent) routes() *http.ServeMux {
 	routes.Handle("GET /metrics", promhttp.HandlerFor(a.metrics.registry, promhttp.HandlerOpts{}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if a.drain.begun.Load() {
+			http.Error(w, "not ready: the agent is stopping", http.StatusServiceUnavailable)
+			return
+		}
 		if err := a.notReady(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
@@ -103,9 +116,12 @@ func (a *agent) routes() *http.ServeMux {
 }
 
 func (a *agent) webhook() http.Handler {
+	busyLog := rate.Sometimes{Interval: 10 * time.Second}
 	handler := &admission.Handler{Judge: a.judge, Get: a.client.Get, OnResult: func(result admission.Result) {
 		a.metrics.reviewed(result)
-		if result.Err != nil && a.judge() != nil {
+		if errors.Is(result.Err, admission.ErrBusy) {
+			busyLog.Do(func() { a.Log.Error(result.Err.Error()) })
+		} else if result.Err != nil && a.judge() != nil {
 			a.Log.Error(result.Err.Error(), "hint", diag.Hint(result.Err))
 		}
 		if result.Event != nil {

@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -61,16 +63,18 @@ func serving(kind bundles.ObjectRef, catalog kube.Catalog) []schema.GroupVersion
 	return found
 }
 
-// Cache fills an inventory from watches. Its methods are for one goroutine.
+// Cache fills an inventory from watches. Its methods are for one goroutine, except [Cache.Lag].
 type Cache struct {
 	Inventory *bundles.Inventory
 	client    *kube.Client
+	onTrouble func()
+	mu        sync.Mutex // It is held to change watches, and to read them from another goroutine.
 	watches   map[schema.GroupVersionResource]*kube.Watch
 }
 
-// NewCache returns a cache that watches nothing yet.
-func NewCache(client *kube.Client) *Cache {
-	return &Cache{Inventory: bundles.NewInventory(), client: client, watches: map[schema.GroupVersionResource]*kube.Watch{}}
+// NewCache returns a cache that watches nothing yet. It calls onTrouble when a watch begins or ceases to fail.
+func NewCache(client *kube.Client, onTrouble func()) *Cache {
+	return &Cache{Inventory: bundles.NewInventory(), client: client, onTrouble: onTrouble, watches: map[schema.GroupVersionResource]*kube.Watch{}}
 }
 
 // Sync starts the watches that are missing, which run until ctx ends. It does
@@ -78,10 +82,13 @@ func NewCache(client *kube.Client) *Cache {
 func (c *Cache) Sync(ctx context.Context, resources []schema.GroupVersionResource) error {
 	for _, resource := range resources {
 		if c.watches[resource] == nil {
+			c.mu.Lock()
 			c.watches[resource] = c.client.Watch(ctx, resource, kube.Handler{
-				Put:    c.Inventory.Put,
-				Delete: func(o bundles.Object) { c.Inventory.Delete(o.Ref()) },
+				Put:       c.Inventory.Put,
+				Delete:    func(o bundles.Object) { c.Inventory.Delete(o.Ref()) },
+				OnTrouble: c.onTrouble,
 			})
+			c.mu.Unlock()
 		}
 	}
 	var pending error
@@ -95,6 +102,16 @@ func (c *Cache) Sync(ctx context.Context, resources []schema.GroupVersionResourc
 		}
 	}
 	return pending
+}
+
+// Lag returns the longest time for which a watch may have missed changes.
+func (c *Cache) Lag() (longest time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, w := range c.watches {
+		longest = max(longest, w.Lag())
+	}
+	return longest
 }
 
 // Namespaces returns a way to look up Namespaces from any goroutine, or nil if they are not watched.
@@ -114,6 +131,8 @@ func (c *Cache) Retain(resources []schema.GroupVersionResource) {
 		for _, object := range w.Stop() {
 			c.Inventory.Delete(object.Ref())
 		}
+		c.mu.Lock()
 		delete(c.watches, resource)
+		c.mu.Unlock()
 	}
 }

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,6 +21,8 @@ type Handler struct {
 	Delete func(bundles.Object)
 	// Resync, if not zero, is how often every object is put again.
 	Resync time.Duration
+	// OnTrouble, if set, is called from any goroutine when [Watch.Err] begins or ceases to report a failed request.
+	OnTrouble func()
 }
 
 // Watch follows one resource until it is stopped.
@@ -30,9 +31,7 @@ type Watch struct {
 	synced   func() bool
 	cancel   context.CancelFunc
 	done     chan struct{}
-
-	mu  sync.Mutex
-	err error
+	link     *link
 }
 
 // Watch starts to follow a resource in all namespaces.
@@ -47,7 +46,7 @@ func (c *Client) Watch(ctx context.Context, resource schema.GroupVersionResource
 			to(object.Object)
 		}
 	}
-	return startWatch(ctx, resource, &unstructured.Unstructured{}, list, objects.Watch, h.Resync, cache.ResourceEventHandlerFuncs{
+	return startWatch(ctx, resource, &unstructured.Unstructured{}, list, objects.Watch, h, cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(item any) { tell(h.Put, item) },
 		UpdateFunc: func(_, item any) { tell(h.Put, item) },
 		DeleteFunc: func(item any) { tell(h.Delete, item) },
@@ -59,7 +58,7 @@ func (c *Client) WatchDefinitions(ctx context.Context, changed func()) *Watch {
 	resource := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 	names := c.metadata.Resource(resource)
 	list := func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return names.List(ctx, o) }
-	return startWatch(ctx, resource, &metav1.PartialObjectMetadata{}, list, names.Watch, 0, cache.ResourceEventHandlerFuncs{
+	return startWatch(ctx, resource, &metav1.PartialObjectMetadata{}, list, names.Watch, Handler{}, cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(any) { changed() },
 		UpdateFunc: func(_, _ any) { changed() },
 		DeleteFunc: func(any) { changed() },
@@ -67,26 +66,31 @@ func (c *Client) WatchDefinitions(ctx context.Context, changed func()) *Watch {
 }
 
 func startWatch(ctx context.Context, resource schema.GroupVersionResource, example runtime.Object,
-	list cache.ListWithContextFunc, follow cache.WatchFuncWithContext, resync time.Duration, handler cache.ResourceEventHandler,
+	list cache.ListWithContextFunc, follow cache.WatchFuncWithContext, h Handler, handler cache.ResourceEventHandler,
 ) *Watch {
 	ctx, cancel := context.WithCancel(ctx)
-	w := &Watch{cancel: cancel, done: make(chan struct{})}
+	w := &Watch{cancel: cancel, done: make(chan struct{}), link: &link{resource: resource.GroupResource(), onChange: h.OnTrouble}}
 	source := &cache.ListWatch{
-		ListWithContextFunc: list,
+		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			return persist(ctx, w.link, func() (runtime.Object, error) { return list(ctx, o) })
+		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
-			stream, err := follow(ctx, o)
-			if err == nil || apierrors.IsForbidden(err) {
-				w.setErr(Explain(err, resource.GroupResource(), "list", "watch"))
+			stream, err := persist(ctx, w.link, func() (watch.Interface, error) { return follow(ctx, o) })
+			if apierrors.IsForbidden(err) {
+				w.link.setErr(err)
 			}
-			return stream, err
+			if err != nil {
+				return nil, err
+			}
+			return w.link.track(stream), nil
 		},
 	}
-	w.informer = cache.NewSharedIndexInformer(source, example, resync, cache.Indexers{})
+	w.informer = cache.NewSharedIndexInformer(source, example, h.Resync, cache.Indexers{})
 	// These three fail only on an informer that has been started.
 	_ = w.informer.SetTransform(dropManagedFields)
 	_ = w.informer.SetWatchErrorHandlerWithContext(func(_ context.Context, _ *cache.Reflector, err error) {
 		if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-			w.setErr(Explain(err, resource.GroupResource(), "list", "watch"))
+			w.link.setErr(err)
 		}
 	})
 	registration, _ := w.informer.AddEventHandler(handler)
@@ -105,18 +109,16 @@ func dropManagedFields(item any) (any, error) {
 	return item, nil
 }
 
-func (w *Watch) setErr(err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.err = err
-}
-
 // Err returns what keeps the watch from being up to date, or nil.
 func (w *Watch) Err() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.err
+	if !w.Synced() { // What has not been read yet cannot lag.
+		return w.link.failure()
+	}
+	return w.link.problem(time.Now())
 }
+
+// Lag returns for how long changes may have gone unseen. It is zero while the watch is connected.
+func (w *Watch) Lag() time.Duration { return w.link.lag(time.Now()) }
 
 // Synced reports whether the handler has seen every object that existed at the start.
 func (w *Watch) Synced() bool { return w.synced() }

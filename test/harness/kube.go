@@ -25,6 +25,14 @@ type Cluster struct {
 	// Kubeconfig is the file of a user called admin, who may do anything.
 	Kubeconfig string
 	dir, token string
+	api        *apiServer
+}
+
+type apiServer struct {
+	command    Command
+	process    *Process
+	adminToken string
+	owner      testing.TB // It is the test whose end stops the process.
 }
 
 // StartCluster starts an empty cluster, and stops it when the test ends.
@@ -42,13 +50,14 @@ func StartCluster(t testing.TB) *Cluster {
 	Program(t, "etcd", "--data-dir", filepath.Join(c.dir, "etcd"), "--logger", "zap",
 		"--listen-client-urls", store, "--advertise-client-urls", store,
 		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers).Start(t)
-	api := Program(t, "kube-apiserver", "--etcd-servers", store, "--cert-dir", c.dir,
+	c.api = &apiServer{adminToken: token}
+	c.api.command = Program(t, "kube-apiserver", "--etcd-servers", store, "--cert-dir", c.dir,
 		"--bind-address", host, "--advertise-address", host, "--secure-port", port,
 		"--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "10.0.0.0/24",
 		"--token-auth-file", tokens, "--authorization-mode", "RBAC", "--allow-privileged",
-		"--service-account-issuer", c.URL, "--service-account-key-file", key, "--service-account-signing-key-file", key).Start(t)
-	t.Cleanup(api.Kill) // A graceful stop waits a minute for watches.
-	api.Await(t, "the API server", func() error { _, err := getLoopback(c.URL+"/readyz", token); return err })
+		"--service-account-issuer", c.URL, "--service-account-key-file", key, "--service-account-signing-key-file", key)
+	c.api.owner = t
+	c.startAPIServer(t)
 
 	Program(t, "kube-controller-manager", "--kubeconfig", c.Kubeconfig, "--secure-port", "0", "--leader-elect=false",
 		"--use-service-account-credentials", "--controllers", "namespace,garbagecollector,serviceaccount,deployment,replicaset,statefulset,job").
@@ -57,6 +66,21 @@ func StartCluster(t testing.TB) *Cluster {
 		return err
 	})
 	return c
+}
+
+func (c *Cluster) startAPIServer(t testing.TB) {
+	t.Helper()
+	c.api.process = c.api.command.Start(c.api.owner)
+	c.api.owner.Cleanup(c.api.process.Kill) // A graceful stop waits a minute for watches.
+	c.api.process.Await(t, "the API server", func() error { _, err := getLoopback(c.URL+"/readyz", c.api.adminToken); return err })
+}
+
+// RestartAPIServer kills the API server, calls meanwhile, and starts it again on the same etcd.
+func (c *Cluster) RestartAPIServer(t testing.TB, meanwhile func()) {
+	t.Helper()
+	c.api.process.Kill()
+	meanwhile()
+	c.startAPIServer(t)
 }
 
 func newPrivateKey(t testing.TB) string {

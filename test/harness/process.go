@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -157,6 +158,15 @@ func (p *Process) Log() string { return p.log.String() }
 
 // PID returns the process's id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// PeakBytes returns the most memory that a process held. Call it once the process has exited.
+func (p *Process) PeakBytes() int64 {
+	peak := p.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS == "linux" {
+		return peak << 10
+	}
+	return peak
+}
 
 // Running reports whether the process has yet to exit.
 func (p *Process) Running() bool {

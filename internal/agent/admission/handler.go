@@ -3,10 +3,12 @@
 // A violation is refused with 403 and the reason Forbidden. When the [Handler]
 // cannot decide, it fails the call, so that the API server applies the failure
 // policy and nobody takes an outage for a violation. The requester is handed
-// on for attribution, and plays no part in the verdict.
+// on for attribution, and plays no part in the verdict. Reviews beyond what
+// the agent has memory for are failed in the same way, and quickly.
 package admission
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,11 +16,12 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/agent/denial"
@@ -43,6 +46,9 @@ type Handler struct {
 	Get   workload.Getter
 	// OnResult is told of each review before it is answered. It must not block.
 	OnResult func(Result)
+
+	setUp    sync.Once
+	capacity *capacity
 }
 
 // Result is how one review went.
@@ -63,8 +69,8 @@ type request struct {
 	Name        string                  `json:"name"`
 	Namespace   string                  `json:"namespace"`
 	Operation   string                  `json:"operation"`
-	Object      map[string]any          `json:"object"`
-	OldObject   map[string]any          `json:"oldObject"`
+	Object      object                  `json:"object"`
+	OldObject   object                  `json:"oldObject"`
 	DryRun      bool                    `json:"dryRun"`
 	UserInfo    struct {
 		Username string `json:"username"`
@@ -85,35 +91,75 @@ type review struct {
 	Response   *response `json:"response,omitempty"`
 }
 
+// badRequest is an error that is the caller's, and so is not a [Result].
+type badRequest struct {
+	error
+	status int
+}
+
+var errTooLarge = badRequest{fmt.Errorf("a review may have at most %d bytes", maxReviewBytes), http.StatusRequestEntityTooLarge}
+
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	began := time.Now()
+	h.setUp.Do(func() { h.capacity = newCapacity() })
 	ctx, cancel := context.WithTimeout(r.Context(), deadline)
 	defer cancel()
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxReviewBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		http.Error(w, fmt.Sprintf("a review may have at most %d bytes", maxReviewBytes), http.StatusRequestEntityTooLarge)
+	answer, result := h.review(ctx, r)
+	if bad, ok := errors.AsType[badRequest](result.Err); ok {
+		http.Error(w, bad.Error(), bad.status)
 		return
 	}
-	var asked review
-	// The decoder's error is left out, since it can quote the body.
-	if err != nil || kubejson.Unmarshal(body, &asked) != nil || asked.Request == nil || (asked.Request.Object == nil && asked.Request.OldObject == nil) {
-		http.Error(w, "the body is not an admission.k8s.io/v1 AdmissionReview with an object", http.StatusBadRequest)
-		return
-	}
-	answer, result := h.decide(ctx, asked.Request)
 	result.Took = time.Since(began)
 	h.OnResult(result)
 	if result.Err != nil {
 		http.Error(w, denial.Defuse(result.Err.Error()), http.StatusServiceUnavailable)
 		return
 	}
+	body, _ := json.Marshal(review{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview", Response: &answer}) // Plain structs always encode.
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(review{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview", Response: &answer}) // The caller has gone.
+	w.Header().Set("Content-Length", strconv.Itoa(len(body))) // It spares a long denial the chunked encoding.
+	_, _ = w.Write(body)                                      // The caller has gone.
+}
+
+// review reads, decodes and judges a request, within the handler's capacity.
+func (h *Handler) review(ctx context.Context, r *http.Request) (response, Result) {
+	size := r.ContentLength
+	if size > maxReviewBytes {
+		return response{}, Result{Err: errTooLarge}
+	}
+	if size < 0 { // The API server always gives the length.
+		size = maxReviewBytes
+	}
+	release, err := h.capacity.hold(size)
+	if err != nil {
+		// A client that is cut off while it sends never reads the reason.
+		_, _ = io.CopyN(io.Discard, r.Body, size)
+		return response{}, Result{Err: err}
+	}
+	defer release()
+	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
+	if _, err := body.ReadFrom(io.LimitReader(r.Body, maxReviewBytes+1)); err != nil {
+		return response{}, Result{Err: badRequest{errors.New("the body was cut short"), http.StatusBadRequest}}
+	}
+	if body.Len() > maxReviewBytes {
+		return response{}, Result{Err: errTooLarge}
+	}
+	endTurn, err := h.capacity.turn(ctx, int64(body.Len()))
+	if err != nil {
+		return response{}, Result{Err: err}
+	}
+	defer endTurn()
+	asked, err := decodeRequest(body.Bytes())
+	if err != nil {
+		return response{}, Result{Err: badRequest{err, http.StatusBadRequest}}
+	}
+	return h.decide(ctx, asked)
 }
 
 func (h *Handler) decide(ctx context.Context, r *request) (response, Result) {
 	answer := response{UID: r.UID, Allowed: true}
-	if r.SubResource == "status" || decide.FinishesDeletion(r.OldObject, r.Object) {
+	updated, old := bundles.Object(r.Object), bundles.Object(r.OldObject)
+	if r.SubResource == "status" || decide.FinishesDeletion(old, updated) {
 		return answer, Result{}
 	}
 	j := h.Judge()
@@ -121,7 +167,7 @@ func (h *Handler) decide(ctx context.Context, r *request) (response, Result) {
 		return answer, Result{Err: errNotReady}
 	}
 	outcome, err := j.Admit(ctx, h.Get, bundles.Review{
-		Object: r.Object, OldObject: r.OldObject, Operation: r.Operation, SubResource: r.SubResource, Ref: r.ref(), Now: time.Now(),
+		Object: updated, OldObject: old, Operation: r.Operation, SubResource: r.SubResource, Ref: r.ref(), Now: time.Now(),
 	})
 	if err != nil {
 		return answer, Result{Err: fmt.Errorf("the Remit agent could not judge %s: %w", r.ref(), err)}

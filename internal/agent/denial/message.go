@@ -42,29 +42,27 @@ func endMarker(id string) string { return "\n(end of " + id + ")" }
 
 // Message words a denial. Findings that do not fit are counted by rule.
 func Message(id string, findings []bundles.Finding) string {
-	blocks := make([]string, len(findings))
-	for i, f := range findings {
-		blocks[i] = report.Denial(report.From(f))
-	}
+	block := func(i int) string { return report.Denial(report.From(findings[i])) }
 	frame := id + ": " + endMarker(id)
-	return id + ": " + strings.Join(fit(blocks, findings, MaxMessageBytes-len(frame)), "\n") + endMarker(id)
+	return id + ": " + strings.Join(fit(block, findings, MaxMessageBytes-len(frame)), "\n") + endMarker(id)
 }
 
 // Warnings words each finding on one line, followed by its note if it has one.
 func Warnings(findings []bundles.Finding, notes []string) []string {
-	lines := make([]string, len(findings))
-	for i, f := range findings {
-		lines[i] = strings.TrimSpace(report.Compact(report.From(f)) + " " + notes[i])
+	line := func(i int) string {
+		return strings.TrimSpace(report.Compact(report.From(findings[i])) + " " + notes[i])
 	}
-	return fit(lines, findings, maxWarningBytes)
+	return fit(line, findings, maxWarningBytes)
 }
 
-// fit defuses the findings' texts, and replaces those past the limit with a summary.
-func fit(texts []string, findings []bundles.Finding, limit int) []string {
+// fit words and defuses the findings, and gives a summary in place of those past the limit.
+func fit(word func(i int) string, findings []bundles.Finding, limit int) []string {
+	texts := []string{}
 	room := limit - maxSummaryBytes
-	for i := range texts {
-		texts[i] = Defuse(texts[i])
-		if room -= len(texts[i]) + 1; room >= 0 {
+	for i := range findings {
+		text := Defuse(word(i))
+		if room -= len(text) + 1; room >= 0 {
+			texts = append(texts, text)
 			continue
 		}
 		var rules []string
@@ -73,7 +71,7 @@ func fit(texts []string, findings []bundles.Finding, limit int) []string {
 		}
 		slices.Sort(rules)
 		summary := fmt.Sprintf("… and %d more, of %s", len(rules), strings.Join(slices.Compact(rules), ", "))
-		return append(texts[:i], report.Clip(Defuse(report.OneLine(summary)), maxSummaryBytes))
+		return append(texts, report.Clip(Defuse(report.OneLine(summary)), maxSummaryBytes))
 	}
 	return texts
 }
@@ -86,7 +84,10 @@ var (
 // Defuse breaks up the phrases at which a forcing Flux deletes the live object,
 // and the "map[" from which Argo CD erases the rest of a line.
 func Defuse(text string) string {
-	text = isImmutable.ReplaceAllString(text, "$1-$2")
-	text = immutableField.ReplaceAllString(text, "$1-$2")
+	// The expressions are slow, and few texts hold the word.
+	if strings.Contains(strings.ToLower(text), "immutable") {
+		text = isImmutable.ReplaceAllString(text, "$1-$2")
+		text = immutableField.ReplaceAllString(text, "$1-$2")
+	}
 	return strings.ReplaceAll(text, "map[", "map [")
 }

@@ -1,8 +1,9 @@
 // Package state keeps in a Secret what an agent must remember when its Pod and disk are gone.
 //
 // A [Store] holds the last accepted bundle and its sequence, so a rescheduled
-// agent starts without its server and cannot be rolled back. [DenyingSince]
-// dates the rules that spare older namespaces.
+// agent starts without its server and cannot be rolled back. It also holds the
+// bundle's age, and the dates of the rules that spare older namespaces.
+// [Store.Keep] writes all of it back when the Secret has been deleted.
 package state
 
 import (
@@ -11,6 +12,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/remit/remit/bundles"
@@ -20,9 +22,10 @@ import (
 const SecretName = "remit-agent-state"
 
 const (
-	archiveKey  = "bundle.tar.gz"
-	sequenceKey = "sequence.json"
-	sinceKey    = "denying-since.json"
+	archiveKey   = "bundle.tar.gz"
+	sequenceKey  = "sequence.json"
+	sinceKey     = "denying-since.json"
+	confirmedKey = "confirmed.json"
 	// A Secret holds 1 MiB in all.
 	maxArchiveBytes = 960 << 10
 )
@@ -37,6 +40,11 @@ type Store struct {
 	Disk    bundles.DirState
 	// OnTooLarge is told of a bundle that only the disk could take.
 	OnTooLarge func(error)
+
+	mu        sync.Mutex // It guards the rest, which is what this replica knows.
+	saved     bundles.Saved
+	since     map[string]time.Time
+	confirmed Confirmation
 }
 
 func read(data map[string][]byte) bundles.Saved {
@@ -48,55 +56,76 @@ func read(data map[string][]byte) bundles.Saved {
 	return saved
 }
 
+// write stores a bundle, and reports whether that changed anything.
+func write(data map[string][]byte, saved bundles.Saved) bool {
+	archive := saved.Archive
+	if len(archive) > maxArchiveBytes {
+		archive = nil
+	}
+	saved.Archive = nil
+	record, _ := json.Marshal(saved) // Plain structs always encode.
+	changed := !bytes.Equal(data[sequenceKey], record) || !bytes.Equal(data[archiveKey], archive)
+	data[sequenceKey], data[archiveKey] = record, archive
+	return changed
+}
+
+// sameSeries reports whether the sequences of two bundles can be compared.
+func sameSeries(a, b bundles.Saved) bool { return a.Channel == b.Channel && a.KeyID == b.KeyID }
+
 // Load returns the newer of the two copies. It fails if the shared one cannot be read.
-func (s Store) Load(ctx context.Context) (bundles.Saved, error) {
-	var shared bundles.Saved
+func (s *Store) Load(ctx context.Context) (bundles.Saved, error) {
+	var saved bundles.Saved
+	var confirmed Confirmation
 	err := s.Secrets.EditSecret(ctx, SecretName, func(data map[string][]byte) (bool, error) {
-		shared = read(data)
+		saved, confirmed = read(data), readConfirmation(data)
 		return false, nil
 	})
 	if err != nil {
 		return bundles.Saved{}, err
 	}
 	local, err := s.Disk.Load(ctx)
-	comparable := shared.Channel == "" || shared.Channel == local.Channel
-	newer := local.Sequence > shared.Sequence || (local.Sequence == shared.Sequence && len(shared.Archive) == 0)
+	comparable := saved.Channel == "" || saved.Channel == local.Channel
+	newer := local.Sequence > saved.Sequence || (local.Sequence == saved.Sequence && len(saved.Archive) == 0)
 	if err == nil && comparable && newer {
-		return local, nil
+		saved = local
 	}
-	return shared, nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.saved, s.confirmed = saved, confirmed
+	return saved, nil
 }
 
 // Save writes both copies. It leaves a newer bundle that another replica has stored.
-func (s Store) Save(ctx context.Context, saved bundles.Saved) error {
+func (s *Store) Save(ctx context.Context, saved bundles.Saved) error {
 	diskErr := s.Disk.Save(ctx, saved)
-	archive := saved.Archive
-	if len(archive) > maxArchiveBytes {
+	if len(saved.Archive) > maxArchiveBytes {
 		s.OnTooLarge(fmt.Errorf("the bundle has %d bytes and Secret %s takes %d, so a new Pod needs the server in order to start",
-			len(archive), SecretName, maxArchiveBytes))
-		archive = nil
+			len(saved.Archive), SecretName, maxArchiveBytes))
 	}
-	saved.Archive = nil
-	record, _ := json.Marshal(saved) // Plain structs always encode.
-	return errors.Join(diskErr, s.Secrets.EditSecret(ctx, SecretName, func(data map[string][]byte) (bool, error) {
+	err := s.Secrets.EditSecret(ctx, SecretName, func(data map[string][]byte) (bool, error) {
 		stored := read(data)
-		ahead := stored.Channel == saved.Channel && stored.KeyID == saved.KeyID && stored.Sequence > saved.Sequence
-		if ahead || (bytes.Equal(data[sequenceKey], record) && bytes.Equal(stored.Archive, archive)) {
-			return false, nil
-		}
-		data[sequenceKey], data[archiveKey] = record, archive
-		return true, nil
-	}))
+		ahead := sameSeries(stored, saved) && stored.Sequence > saved.Sequence
+		return !ahead && write(data, saved), nil
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.saved = saved
+	return errors.Join(diskErr, err)
 }
 
 // DenyingSince returns when each of the rules began to deny in this cluster,
 // and forgets all others. For a rule that is new it records the next whole
 // second, because creation times have no fraction: do not enforce it before then.
-func DenyingSince(ctx context.Context, secrets secretEditor, rules []string, now time.Time) (map[string]time.Time, error) {
+func (s *Store) DenyingSince(ctx context.Context, rules []string, now time.Time) (map[string]time.Time, error) {
+	s.mu.Lock()
+	remembered := s.since
+	s.mu.Unlock()
 	var since map[string]time.Time
-	err := secrets.EditSecret(ctx, SecretName, func(data map[string][]byte) (bool, error) {
+	err := s.Secrets.EditSecret(ctx, SecretName, func(data map[string][]byte) (bool, error) {
 		var known map[string]time.Time
-		_ = json.Unmarshal(data[sinceKey], &known) // Damaged dates start again, which spares what runs.
+		if json.Unmarshal(data[sinceKey], &known) != nil {
+			known = remembered // If nobody knows the dates they start again, which spares what runs.
+		}
 		since = map[string]time.Time{}
 		for _, rule := range rules {
 			if since[rule] = known[rule]; since[rule].IsZero() {
@@ -108,5 +137,10 @@ func DenyingSince(ctx context.Context, secrets secretEditor, rules []string, now
 		data[sinceKey] = record
 		return changed, err
 	})
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.since = since
+	}
 	return since, err
 }

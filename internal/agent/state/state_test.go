@@ -19,17 +19,17 @@ func (s secret) EditSecret(_ context.Context, _ string, edit func(map[string][]b
 
 func TestStore(t *testing.T) {
 	shared, warnings := secret{}, 0
-	replica := func() Store {
-		return Store{Secrets: shared, Disk: bundles.DirState(t.TempDir()), OnTooLarge: func(error) { warnings++ }}
+	replica := func() *Store {
+		return &Store{Secrets: shared, Disk: bundles.DirState(t.TempDir()), OnTooLarge: func(error) { warnings++ }}
 	}
-	save := func(s Store, sequence uint64, size int) bundles.Saved {
+	save := func(s *Store, sequence uint64, size int) bundles.Saved {
 		saved := bundles.Saved{Archive: make([]byte, size), Sequence: sequence, KeyID: "key", Channel: "stable"}
 		if err := s.Save(t.Context(), saved); err != nil {
 			t.Fatal(err)
 		}
 		return saved
 	}
-	expect := func(what string, s Store, want bundles.Saved) {
+	expect := func(what string, s *Store, want bundles.Saved) {
 		if got, err := s.Load(t.Context()); err != nil || !cmp.Equal(got, want) {
 			t.Errorf("%s: loaded sequence %d with %d bytes, %v", what, got.Sequence, len(got.Archive), err)
 		}
@@ -61,7 +61,7 @@ func TestDenyingSince(t *testing.T) {
 		{at(20), []string{"b"}, map[string]time.Time{"b": at(11)}},
 		{at(30), []string{"a"}, map[string]time.Time{"a": at(31)}},
 	} {
-		if got, err := DenyingSince(t.Context(), shared, step.rules, step.now); err != nil || !cmp.Equal(got, step.want) {
+		if got, err := (&Store{Secrets: shared}).DenyingSince(t.Context(), step.rules, step.now); err != nil || !cmp.Equal(got, step.want) {
 			t.Errorf("at %s: got %v, %v, want %v", step.now, got, err, step.want)
 		}
 	}

@@ -25,7 +25,10 @@ var (
 	application   = schema.GroupKind{Group: "argoproj.io", Kind: api.KindApplication}
 )
 
-const trackingID = "argocd.argoproj.io/tracking-id"
+const (
+	trackingID    = "argocd.argoproj.io/tracking-id"
+	instanceLabel = "app.kubernetes.io/instance"
+)
 
 // Directory looks units up.
 type Directory struct {
@@ -57,13 +60,31 @@ func (d *Directory) applier(ctx context.Context, object bundles.Object) (bundles
 	}
 	app, _, _ := strings.Cut(object.Text("metadata", "annotations", trackingID), ":")
 	if app == "" {
-		app = object.Text("metadata", "labels", "app.kubernetes.io/instance")
+		app = object.Text("metadata", "labels", instanceLabel)
 	}
 	namespace, name, qualified := strings.Cut(app, "_")
 	if !qualified {
 		namespace, name = d.ArgoNamespace, app
 	}
 	return d.find(ctx, application, namespace, name)
+}
+
+// Marks returns the little of an object that says which unit applies it, for a caller that must not hold on to the rest.
+func Marks(object bundles.Object) bundles.Object {
+	// Unlike a label, an annotation can be long. Its first part names the Application.
+	const longestID = 1024
+	id := object.Text("metadata", "annotations", trackingID)
+	labels := map[string]any{}
+	for _, key := range markLabels {
+		labels[key] = object.Text("metadata", "labels", key)
+	}
+	return bundles.Object{"metadata": map[string]any{
+		"labels": labels, "annotations": map[string]any{trackingID: strings.Clone(id[:min(len(id), longestID)])},
+	}}
+}
+
+var markLabels = []string{
+	kustomization.Group + "/name", kustomization.Group + "/namespace", helmRelease.Group + "/name", helmRelease.Group + "/namespace", instanceLabel,
 }
 
 // Marked reports whether an object carries the marks that Flux or Argo CD puts on what it applies.

@@ -34,11 +34,14 @@ func TestAgent(t *testing.T) {
 	run("OtherKinds", otherKinds)
 	run("MissingGrants", missingGrants)
 	run("Outage", outage)
+	run("RollingRestart", rollingRestart)
+	run("LargeReviews", largeReviews)
 	run("Certificates", certificates)
 	run("Audit", audit)
 	run("Queue", queue)
 	run("Reconcilers", reconcilers)
 	run("Install", install)
+	run("Recovery", recovery) // It comes last, because the controllers take a while to find the API server again.
 }
 
 // world is the control plane, as its administrator and as the agent see it.
