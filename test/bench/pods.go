@@ -101,7 +101,7 @@ func (g generator) workload(n int) string {
 	if err := yaml.Unmarshal([]byte(g.manifest(n)), &written); err != nil {
 		panic(err)
 	}
-	r := decodeRequest(strings.NewReplacer("5588f96c45", g.suffix(10), `"api`, fmt.Sprintf(`"app-%d`, n), "payments", fmt.Sprintf("team-%d", n%50)).Replace(podRequest))
+	r := decodeRequest(strings.NewReplacer("5588f96c45", g.suffix(10), `"api"`, fmt.Sprintf(`"app-%d"`, n), `"api-`, fmt.Sprintf(`"app-%d-`, n), "payments", fmt.Sprintf("team-%d", n%50)).Replace(podRequest))
 	spec := r.object("object")["spec"].(map[string]any)
 	containers := spec["containers"].([]any)[:len(written.Spec.Containers)]
 	for i, fields := range written.Spec.Containers {
