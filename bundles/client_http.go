@@ -112,7 +112,7 @@ func statusError(resp *http.Response) error {
 	}
 	switch resp.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return diag.WithHint(err, "set REMIT_TOKEN to a token from remit token create")
+		return diag.WithHint(err, "set REMIT_TOKEN to a token from remit token create, or have the server's sign-in file admit this OIDC token")
 	case http.StatusNotFound:
 		return diag.WithHint(err, "check --channel, and the server's log for a failed build")
 	}

@@ -15,3 +15,8 @@ var Policy []byte
 //
 //go:embed routing.schema.json
 var Routing []byte
+
+// SignIn is the schema of the sign-in file.
+//
+//go:embed sign-in.schema.json
+var SignIn []byte

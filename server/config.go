@@ -34,6 +34,8 @@ type Config struct {
 
 	// Routing is the file that says where denials are traced and told. Without it they are only recorded.
 	Routing string
+	// SignIn is the file that says which OIDC tokens are admitted, and how people sign in to the pages.
+	SignIn string
 
 	Log *slog.Logger // Nil discards.
 }

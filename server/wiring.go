@@ -33,7 +33,11 @@ func (s *Server) wire(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if tokens.Empty() && !s.config.AnonymousRead {
+	signIn, err := s.wireSignIn(ctx)
+	if err != nil {
+		return err
+	}
+	if tokens.Empty() && signIn == nil && !s.config.AnonymousRead {
 		s.log.Warn("no token exists, so nobody can pull; run remit token create, or serve with --anonymous-read")
 	}
 	shelf, err := distribute.NewShelf(ctx, s.db, s.metrics)
@@ -49,7 +53,7 @@ func (s *Server) wire(ctx context.Context) error {
 	s.routes = append(s.routes, s.healthRoutes(shelf)...)
 	s.routes = append(s.routes, shelf.Routes(tokens.NextRevocation)...)
 	s.routes = append(s.routes, publisher.Routes()...)
-	s.routes = append(s.routes, fleet.NewRegistry(s.db).Routes()...)
+	s.routes = append(s.routes, fleet.NewRegistry(s.db, signIn.Clusters).Routes()...)
 	archive := release.NewArchive(s.db, keys)
 	config := routing.Default()
 	if s.config.Routing != "" {
@@ -67,13 +71,26 @@ func (s *Server) wire(ctx context.Context) error {
 	s.routes, s.workers = append(s.routes, gates.Routes()...), append(s.workers, gates.Workers()...)
 	s.routes = append(s.routes, openapi.Route(s.routes))
 	pages := web.New(s.db, archive)
-	pages.Gate = gates
+	pages.Gate, pages.SignIn = gates, signIn
 	s.routes = append(s.routes, pages.Routes()...)
 
 	s.http.Handler = httpapi.NewHandler(s.routes, httpapi.Options{
-		Tokens: tokens, AnonymousRead: s.config.AnonymousRead, Log: s.log, Metrics: s.metrics, ErrorPage: pages.Error,
+		Tokens: tokens, SignIn: signIn, AnonymousRead: s.config.AnonymousRead, Log: s.log, Metrics: s.metrics, ErrorPage: pages.Error,
 	})
 	return nil
+}
+
+// wireSignIn returns nil for a server without a sign-in file.
+func (s *Server) wireSignIn(ctx context.Context) (*auth.SignIn, error) {
+	if s.config.SignIn == "" {
+		return nil, nil
+	}
+	signIn, err := auth.OpenSignIn(ctx, s.config.SignIn, s.db, s.log, s.metrics)
+	if err != nil {
+		return nil, err
+	}
+	s.workers = append(s.workers, signIn.Run)
+	return signIn, nil
 }
 
 func (s *Server) wireDenials(config *routing.Config, archive *release.Archive) error {

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -13,12 +15,14 @@ import (
 // serverFlags say how to reach a Remit server.
 type serverFlags struct {
 	address, tokenFile, caFile string
+	oidc                       bool
 }
 
 func (f *serverFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.address, "server", "", "`URL` of the Remit server")
 	flags.StringVar(&f.tokenFile, "token-file", "", "`file` that holds the server's token (or set REMIT_TOKEN)")
+	flags.BoolVar(&f.oidc, "oidc", false, "in a GitHub Actions job that has no token, sign in with the job's OIDC token")
 	flags.StringVar(&f.caFile, "ca-file", "", "PEM `file` of the authority behind the server's TLS certificate (default: the system's)")
 }
 
@@ -43,5 +47,21 @@ func (f *serverFlags) connect() (*source.Connection, error) {
 	if err == nil && f.tokenFile != "" {
 		followTokenFile(conn, f.tokenFile)
 	}
+	if err == nil && f.oidc && token == "" {
+		err = signInAsJob(conn)
+	}
 	return conn, err
+}
+
+// signInAsJob has the connection present a GitHub Actions job's tokens. Their
+// audience is the server's address, so that no other service accepts one.
+func signInAsJob(conn *source.Connection) error {
+	tokens, err := source.NewActionsTokens(os.Getenv, conn.URL)
+	if err != nil {
+		return err
+	}
+	conn.Renew(tokens.Token)
+	// Asking now keeps a fault of the runner from being reported as the server's.
+	_, err = tokens.Token(context.Background())
+	return err
 }

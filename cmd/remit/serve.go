@@ -70,6 +70,7 @@ func addServeFlags(cmd *cobra.Command, config *server.Config) {
 	flags.StringVar(&config.KeyFile, "key", "", "private key `file` to sign with")
 	flags.StringArrayVar(&config.TrustFiles, "trust", nil, "public key `file` whose releases may be uploaded (repeatable)")
 	flags.StringVar(&config.Routing, "routing", "", "`file` that names the GitOps repositories, teams and channels for denials")
+	flags.StringVar(&config.SignIn, "sign-in", "", "`file` that says which agents, CI jobs and people may sign in with OIDC")
 	flags.StringVar(&config.Listen, "listen", "127.0.0.1:8080", "`address` to listen on; port 0 picks a free one")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "PEM certificate `file`, to serve https")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "PEM key `file` of that certificate")

@@ -15,7 +15,7 @@ const AuditPath = "/api/v1/audit"
 type AuditEntry struct {
 	ID   int64     `json:"id"`
 	Time time.Time `json:"time"`
-	// Actor is "token:NAME", "server", or "local:USER@HOST" for a command run on the database itself.
+	// Actor is "token:NAME", "oidc:ROW (SUBJECT)", "server", or "local:USER@HOST" for a command run on the database itself.
 	Actor   string `json:"actor"`
 	Action  string `json:"action"` // An [Origin], "token-create", "token-revoke" or "fleet-forget".
 	Subject string `json:"subject"`

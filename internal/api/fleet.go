@@ -84,7 +84,7 @@ type Fleet struct {
 	Time     time.Time     `json:"time"`
 	Channels []Release     `json:"channels"` // The newest release of each.
 	Members  []FleetMember `json:"members"`  // By cluster, instance and bundle.
-	// Unheard lists the clusters that have an agent token and no member.
+	// Unheard lists the clusters that have an agent token or a row in the sign-in file, and no member.
 	Unheard []string `json:"unheard"`
 }
 

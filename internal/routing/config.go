@@ -130,18 +130,19 @@ func Load(file string) (*Config, error) {
 		faults = append(c.validate(), emptyGates(docs[0].Value)...)
 	}
 	if len(faults) > 0 {
-		return nil, describe(file, docs[0], faults)
+		return nil, Unusable("the routing file", file, docs[0], faults)
 	}
 	c.URL = strings.TrimRight(c.URL, "/")
 	return c, nil
 }
 
-func describe(file string, doc *yamldoc.Document, faults []yamldoc.Fault) error {
+// Unusable returns the error that lists the faults of one of the server's files, by line.
+func Unusable(title, file string, doc *yamldoc.Document, faults []yamldoc.Fault) error {
 	problems := make([]diag.Problem, len(faults))
 	for i, fault := range faults {
 		problems[i] = fault.In(file, doc)
 	}
-	lines := []string{"the routing file cannot be used:"}
+	lines := []string{title + " cannot be used:"}
 	for _, p := range diag.Sort(problems) {
 		if lines = append(lines, fmt.Sprintf("%s: %s", p.Position, p.Message)); p.Hint != "" {
 			lines = append(lines, "  hint: "+p.Hint)

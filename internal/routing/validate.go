@@ -137,6 +137,13 @@ func (c *checker) name(name, under string) {
 	}
 }
 
+// Faults returns what is wrong with the way that the secret is named.
+func (s Secret) Faults() []yamldoc.Fault {
+	var c checker
+	c.secret(s)
+	return c.faults
+}
+
 func (c *checker) secret(s Secret, path ...string) {
 	if s.Env != "" && s.File != "" {
 		c.fault("the secret has both env and file", "keep one", path...)

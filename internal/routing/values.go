@@ -26,7 +26,10 @@ type Secret struct {
 func (s Secret) IsSet() bool { return s != Secret{} }
 
 // Read returns a secret's present value, or "" for one that is not set.
-func (c *Config) Read(s Secret) (string, error) {
+func (c *Config) Read(s Secret) (string, error) { return s.ReadIn(c.dir) }
+
+// ReadIn is [Config.Read] for a secret whose file's name starts from dir.
+func (s Secret) ReadIn(dir string) (string, error) {
 	if !s.IsSet() {
 		return "", nil
 	}
@@ -37,7 +40,7 @@ func (c *Config) Read(s Secret) (string, error) {
 	}
 	if s.File != "" {
 		if place = s.File; !filepath.IsAbs(place) {
-			place = filepath.Join(c.dir, place)
+			place = filepath.Join(dir, place)
 		}
 		raw, err := os.ReadFile(place)
 		if failed, ok := errors.AsType[*fs.PathError](err); ok && redact.FileName(s.File) != s.File {
@@ -53,7 +56,7 @@ func (c *Config) Read(s Secret) (string, error) {
 	if text := strings.TrimSpace(string(value)); text != "" {
 		return text, nil
 	}
-	return "", diag.WithHint(fmt.Errorf("%s is empty", place), "put the secret in it, or name another place in the routing file")
+	return "", diag.WithHint(fmt.Errorf("%s is empty", place), "put the secret in it, or name another place for it")
 }
 
 const day = 24 * time.Hour

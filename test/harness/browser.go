@@ -11,7 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 )
 
@@ -60,6 +62,20 @@ func (tab Tab) Visit(t testing.TB, address string) {
 func (tab Tab) Follow(t testing.TB, text string) {
 	t.Helper()
 	tab.click(t, fmt.Sprintf("[...document.links].find(a => a.textContent.includes(%q))", text))
+}
+
+// Press clicks the first button in sight that holds the text.
+func (tab Tab) Press(t testing.TB, text string) {
+	t.Helper()
+	tab.click(t, fmt.Sprintf("[...document.querySelectorAll('button')].find(b => b.checkVisibility() && b.textContent.includes(%q))", text))
+}
+
+// ForgetCookies signs the browser out of every site.
+func (tab Tab) ForgetCookies(t testing.TB) {
+	t.Helper()
+	if _, err := chromedp.Call(tab.ctx, network.ClearBrowserCookies, cdp.Empty{}); err != nil {
+		t.Fatal(err)
+	}
 }
 
 // Search puts the text in the search box, and submits it.

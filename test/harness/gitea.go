@@ -32,7 +32,8 @@ PASSWORD_HASH_ALGO = pbkdf2_v1
 [cron.update_checker]
 ENABLED = false
 [oauth2]
-ENABLED = false
+; An RSA key, which is the default, takes seconds to make.
+JWT_SIGNING_ALGORITHM = ES256
 [webhook]
 ALLOWED_HOST_LIST = loopback
 [log]

@@ -3,6 +3,8 @@
 // Only the hash of a token is stored. A [Checker] asks the database on every
 // request, so a revocation counts at once, and falls back on the tokens that it
 // last saw when the database does not answer, so bundles are still served.
+//
+// A [SignIn] admits OIDC tokens by the sign-in file, and its [Sessions] keep people signed in.
 package auth
 
 import (
@@ -14,7 +16,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -33,8 +34,6 @@ const (
 
 // ErrUnknownToken is returned for a secret that was never issued, or was revoked.
 var ErrUnknownToken = errors.New("the token is unknown or was revoked")
-
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:@/-]{0,252}$`)
 
 // A secret has 130 random bits, so a fast hash cannot be searched.
 func hash(secret string) string {
@@ -65,17 +64,16 @@ func Issue(ctx context.Context, db *store.Store, token api.Token, actor string) 
 }
 
 func validate(token api.Token) error {
-	const nameHint = "use up to 253 letters, digits and . _ - : @ /"
-	roles := []string{string(api.RoleReader), string(api.RoleAgent), string(api.RolePublisher)}
+	roles := api.Roles()
 	switch {
 	case !slices.Contains(roles, string(token.Role)):
 		return diag.WithHint(fmt.Errorf("%q is not a role", token.Role), diag.Choices(string(token.Role), roles))
-	case !namePattern.MatchString(token.Name):
-		return diag.WithHint(fmt.Errorf("%q is not a token name", token.Name), nameHint)
+	case !api.ValidName(token.Name):
+		return diag.WithHint(fmt.Errorf("%q is not a token name", token.Name), api.NameHint)
 	case token.Role != api.RoleAgent && token.Cluster != "":
 		return diag.WithHint(fmt.Errorf("a %s token is not bound to a cluster", token.Role), "leave out --cluster, or use --role agent")
-	case token.Role == api.RoleAgent && !namePattern.MatchString(token.Cluster):
-		return diag.WithHint(fmt.Errorf("%q is not a cluster name", token.Cluster), nameHint)
+	case token.Role == api.RoleAgent && !api.ValidName(token.Cluster):
+		return diag.WithHint(fmt.Errorf("%q is not a cluster name", token.Cluster), api.NameHint)
 	}
 	return nil
 }

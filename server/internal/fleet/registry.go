@@ -25,10 +25,14 @@ import (
 // Registry takes reports.
 type Registry struct {
 	db *store.Store
+	// maySignIn returns the clusters of the sign-in file.
+	maySignIn func() []string
 }
 
 // NewRegistry returns a registry on the database.
-func NewRegistry(db *store.Store) *Registry { return &Registry{db: db} }
+func NewRegistry(db *store.Store, maySignIn func() []string) *Registry {
+	return &Registry{db: db, maySignIn: maySignIn}
+}
 
 // Routes returns the routes that take reports and show them.
 func (r *Registry) Routes() []httpapi.Route {
@@ -46,7 +50,7 @@ func (r *Registry) show(c echo.Context) error {
 	if err != nil || staleAfter <= 0 {
 		return httpapi.Errorf(http.StatusBadRequest, "staleAfter must be a time above zero, such as 90s or 10m")
 	}
-	fleet, err := Survey(c.Request().Context(), r.db, time.Now(), staleAfter)
+	fleet, err := Survey(c.Request().Context(), r.db, time.Now(), staleAfter, r.maySignIn()...)
 	if err != nil {
 		return err
 	}

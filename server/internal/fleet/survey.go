@@ -17,7 +17,8 @@ const (
 )
 
 // Survey returns the fleet as it stands. Pass [api.DefaultStaleAfter] unless the reader chose otherwise.
-func Survey(ctx context.Context, db *store.Store, now time.Time, staleAfter time.Duration) (api.Fleet, error) {
+// The clusters that may sign in are expected to report, as are those that have a token.
+func Survey(ctx context.Context, db *store.Store, now time.Time, staleAfter time.Duration, maySignIn ...string) (api.Fleet, error) {
 	members, err := db.Members(ctx)
 	if err != nil {
 		return api.Fleet{}, err
@@ -30,6 +31,9 @@ func Survey(ctx context.Context, db *store.Store, now time.Time, staleAfter time
 	tokens, err := db.Tokens(ctx)
 	if err != nil {
 		return api.Fleet{}, err
+	}
+	for _, cluster := range maySignIn {
+		tokens = append(tokens, store.Token{Token: api.Token{Cluster: cluster}})
 	}
 	return survey{now, staleAfter}.of(members, heads, tokens), nil
 }

@@ -32,8 +32,7 @@ func tooLarge(limit int64) error {
 func (r router) unrouted(err error, c echo.Context) {
 	path := c.Request().URL.Path
 	forPrograms := strings.Contains(path, "/api/") || strings.Contains(path, "/bundles/")
-	fromBrowser := strings.Contains(c.Request().Header.Get("Accept"), "text/html")
-	asPage := errors.Is(err, echo.ErrNotFound) && isRead(c.Request()) && fromBrowser && !forPrograms
+	asPage := errors.Is(err, echo.ErrNotFound) && isRead(c.Request()) && FromBrowser(c.Request()) && !forPrograms
 	if asPage {
 		err = Errorf(http.StatusNotFound, "There is no page at this address.")
 	}

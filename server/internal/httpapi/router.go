@@ -7,7 +7,6 @@ package httpapi
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -57,6 +56,7 @@ type tokenChecker interface {
 // Options are what the routes share.
 type Options struct {
 	Tokens        tokenChecker
+	SignIn        *auth.SignIn // Nil without a sign-in file.
 	AnonymousRead bool
 	Log           *slog.Logger
 	Metrics       prometheus.Registerer
@@ -126,15 +126,8 @@ func (r router) authorize(c echo.Context, access Access) error {
 	if access.everybody || access.anonymous && r.AnonymousRead && isRead(c.Request()) {
 		return nil
 	}
-	const tokenHint = "set REMIT_TOKEN to a token from remit token create"
-	secret := secretOf(c.Request())
-	if secret == "" {
-		return diag.WithHint(Errorf(http.StatusUnauthorized, "this needs a token"), tokenHint)
-	}
-	token, err := r.Tokens.Check(c.Request().Context(), secret)
+	token, err := r.identify(c.Request())
 	switch {
-	case errors.Is(err, auth.ErrUnknownToken):
-		return diag.WithHint(Refuse(http.StatusUnauthorized, err), tokenHint)
 	case err != nil:
 		return err
 	case !slices.Contains(access.roles, token.Role):
@@ -158,16 +151,9 @@ func isRead(req *http.Request) bool {
 	return req.Method == http.MethodGet || req.Method == http.MethodHead
 }
 
-// secretOf takes a bearer token, or for reads a browser's password. A browser
-// sends that password unasked, so it must never authorise a write.
-func secretOf(req *http.Request) string {
-	if scheme, secret, _ := strings.Cut(req.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(secret)
-	}
-	if _, password, ok := req.BasicAuth(); ok && isRead(req) {
-		return password
-	}
-	return ""
+// FromBrowser reports whether a request asks for a page.
+func FromBrowser(req *http.Request) bool {
+	return strings.Contains(req.Header.Get("Accept"), "text/html")
 }
 
 const callerKey = "remit.caller"
@@ -179,4 +165,10 @@ func Caller(c echo.Context) api.Token {
 }
 
 // Actor names the caller for the audit trail.
-func Actor(c echo.Context) string { return "token:" + Caller(c).Name }
+func Actor(c echo.Context) string {
+	caller := Caller(c)
+	if caller.Subject != "" {
+		return "oidc:" + caller.Name + " (" + caller.Subject + ")"
+	}
+	return "token:" + caller.Name
+}

@@ -22,6 +22,7 @@ import (
 	"github.com/remit/remit/internal/notice"
 	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/internal/rollout"
+	"github.com/remit/remit/server/internal/auth"
 	"github.com/remit/remit/server/internal/fleet"
 	"github.com/remit/remit/server/internal/gate"
 	"github.com/remit/remit/server/internal/httpapi"
@@ -42,6 +43,8 @@ const contentPolicy = "default-src 'none'; style-src 'self'; img-src data:; form
 type Pages struct {
 	// Gate, if it is set before the pages are served, has its standing shown.
 	Gate *gate.Service
+	// SignIn, if it is set before the routes are asked for, lets people sign in.
+	SignIn *auth.SignIn
 
 	db        *store.Store
 	releases  *release.Archive
@@ -83,7 +86,7 @@ func (p *Pages) Routes() []httpapi.Route {
 	} {
 		routes = append(routes, httpapi.Route{Method: http.MethodGet, Path: path, Access: httpapi.Read, Page: true, Handle: p.show(load)})
 	}
-	return routes
+	return append(routes, p.signInRoutes()...)
 }
 
 // page names a template and holds its data, in the field for that template.
@@ -94,6 +97,8 @@ type page struct {
 	redirect string
 	// Failing holds the builds that keep a changed policy from being released.
 	Failing []store.Build
+	// Person is the name of the reader, if they have signed in.
+	Person string
 
 	Teams   []teamView
 	List    listView
@@ -105,6 +110,7 @@ type page struct {
 	Release releaseView
 	Fleet   api.Fleet
 	Error   api.Error
+	SignIn  signInView
 
 	Decisions decisionsView
 	Decision  decisionView
@@ -116,6 +122,9 @@ const failingWithin = 15 * time.Minute
 
 func (p *Pages) show(load func(echo.Context) (page, error)) echo.HandlerFunc {
 	return func(c echo.Context) error {
+		if next := afterToken(c); next != "" {
+			return c.Redirect(http.StatusSeeOther, next)
+		}
 		loaded, err := load(c)
 		switch {
 		case errors.Is(err, store.ErrNotFound):
@@ -139,12 +148,16 @@ func (p *Pages) show(load func(echo.Context) (page, error)) echo.HandlerFunc {
 // Error answers with an error as a page. It reads nothing from the database, so it is safe to show to anybody.
 func (p *Pages) Error(c echo.Context, failure api.Error) error {
 	if failure.Status == http.StatusUnauthorized {
+		if offered, err := p.offerSignIn(c); offered {
+			return err
+		}
 		failure.Hint = "Reload, and give a reader's token from remit token create as the password, with any user name."
 	}
 	return p.write(c, failure.Status, page{Title: http.StatusText(failure.Status), template: "error", Error: failure})
 }
 
 func (p *Pages) write(c echo.Context, status int, shown page) error {
+	shown.Person = p.signedInAs(c)
 	var out bytes.Buffer
 	if err := p.templates.ExecuteTemplate(&out, shown.template, shown); err != nil {
 		return err
@@ -157,7 +170,7 @@ func (p *Pages) write(c echo.Context, status int, shown page) error {
 }
 
 func (p *Pages) fleet(c echo.Context) (page, error) {
-	survey, err := fleet.Survey(c.Request().Context(), p.db, time.Now(), api.DefaultStaleAfter)
+	survey, err := fleet.Survey(c.Request().Context(), p.db, time.Now(), api.DefaultStaleAfter, p.SignIn.Clusters()...)
 	return page{Title: "Fleet", Tab: "fleet", template: "fleet", Fleet: survey}, err
 }
 
