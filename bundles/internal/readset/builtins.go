@@ -86,6 +86,10 @@ func (s *scope) rearrangement(name string, args []*Node) (*Node, bool) {
 		return s.jsonFilter(args[0], args[1])
 	case "or":
 		return s.gather(Members, args...), true
+	case "union":
+		if s.symbolic {
+			return s.flatten(args[0]), true
+		}
 	case "array.concat", "array.reverse":
 		return s.gather(Array, args...), true
 	case "array.slice":
@@ -115,6 +119,17 @@ func (s *scope) gather(kind Kind, sources ...*Node) *Node {
 		entries = append(entries, e)
 	}
 	return s.collection(kind, entries)
+}
+
+// flatten returns the set of the members of a collection's members.
+func (s *scope) flatten(sets *Node) *Node {
+	_, set, someSet := s.members(sets)
+	var entries []Entry
+	for _, alt := range s.alternatives(set) {
+		_, member, someMember := s.members(alt.Value)
+		entries = append(entries, Entry{When: s.and(someSet, alt.When, someMember), Value: member})
+	}
+	return s.collection(Members, entries)
 }
 
 // subset keeps the members of the left set of a & b or a - b, which may be keys.
