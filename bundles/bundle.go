@@ -36,12 +36,14 @@ type Bundle struct {
 }
 
 // load compiles contents that were just built, or whose signature has been verified.
-func load(c archive.Contents, info Info) (*Bundle, error) {
+func load(c archive.Contents, info Info) (*Bundle, error) { return loadWith(c, info, engine.New) }
+
+func loadWith(c archive.Contents, info Info, newEngine func(archive.Contents) (*engine.Engine, error)) (*Bundle, error) {
 	var s spec.Spec
 	if err := engine.Decode(c.Files[spec.File(c.Gate)], &s); err != nil {
 		return nil, diag.WithHint(fmt.Errorf("the bundle's %s cannot be read: %w", spec.File(c.Gate), err), "build it with remit build")
 	}
-	e, err := engine.New(c)
+	e, err := newEngine(c)
 	if err != nil {
 		return nil, fmt.Errorf("the bundle does not compile: %w", err)
 	}

@@ -1,6 +1,7 @@
 package bundles
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -62,16 +63,19 @@ func newPolicy(result compile.Result) (*Policy, Report) {
 	if diag.HasError(result.Problems) {
 		return nil, report
 	}
-	p := &Policy{bundles: map[Gate]*Bundle{}, fixtures: result.Fixtures, tests: result.Tests, validators: result.Validators, config: result.Config}
-	for _, gate := range []Gate{GateCluster, GateForge} {
+	p := &Policy{fixtures: result.Fixtures, tests: result.Tests, validators: result.Validators, config: result.Config}
+	loadGate := func(gate Gate, b **Bundle) (err error) {
 		c := result.Contents[string(gate)]
-		b, err := load(c, Info{Gate: gate, Revision: c.Revision(), Format: archive.Format})
-		if err != nil {
-			report.Problems = diag.Sort(append(report.Problems, compileProblem(err)))
-			return nil, report
-		}
-		p.bundles[gate] = b
+		*b, err = load(c, Info{Gate: gate, Revision: c.Revision(), Format: archive.Format})
+		return err
 	}
+	var cluster, forge *Bundle
+	forgeLoaded := compile.InBackground(func() error { return loadGate(GateForge, &forge) })
+	if err := cmp.Or(loadGate(GateCluster, &cluster), forgeLoaded()); err != nil {
+		report.Problems = diag.Sort(append(report.Problems, compileProblem(err)))
+		return nil, report
+	}
+	p.bundles = map[Gate]*Bundle{GateCluster: cluster, GateForge: forge}
 	return p, report
 }
 

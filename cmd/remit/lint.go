@@ -5,11 +5,15 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/headroom"
 	"github.com/remit/remit/internal/report"
 	"github.com/remit/remit/internal/source"
 )
 
 func init() { register(newLintCommand) }
+
+// compileGarbage is about half of what compiling the shipped policy allocates.
+const compileGarbage = 64 << 20
 
 func newLintCommand() *cobra.Command {
 	var format string
@@ -31,6 +35,7 @@ Exits 0 if there is no error, 1 if there is one, and 2 if DIR cannot be read.`,
 			if err != nil {
 				return err
 			}
+			headroom.Make(compileGarbage)
 			_, found := bundles.Compile(fsys)
 			if err := (report.Lint{Dir: dir, Rules: found.Rules, Problems: found.Problems}).Write(cmd.OutOrStdout(), format); err != nil {
 				return err

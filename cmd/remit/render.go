@@ -29,7 +29,7 @@ func addRenderFlags(cmd *cobra.Command, opts *check.Options) {
 
 func addFetchFlags(cmd *cobra.Command, strict *bool, cache *string) {
 	cmd.Flags().BoolVar(strict, "strict", false, "exit 2 if a remote chart, base or repository is left out")
-	cmd.Flags().StringVar(cache, "cache", render.DefaultCacheDir(), "`folder` that keeps fetched charts")
+	cmd.Flags().StringVar(cache, "cache", render.DefaultCacheDir(), "`folder` that keeps charts, renders and compiled policy between runs, or off")
 }
 
 func newRenderCommand() *cobra.Command {

@@ -78,7 +78,11 @@ func (f *sourceFlags) open(cmd *cobra.Command) (*source.Source, error) {
 				return nil, diag.WithHint(err, "drop it, or use --bundles or --server")
 			}
 		}
-		return &source.Source{PolicyDir: f.policy}, nil
+		// A command without these flags has no cache, or no root.
+		cacheDir, _ := cmd.Flags().GetString("cache")
+		root, _ := cmd.Flags().GetString("root")
+		underTest := append([]string{root, folderArgument(cmd.Flags().Args())}, cmd.Flags().Args()...)
+		return &source.Source{PolicyDir: f.policy, CacheDir: cacheDir, Untrusted: underTest}, nil
 	}
 	if len(f.trust) == 0 {
 		return nil, diag.WithHint(fmt.Errorf("--%s needs --trust", chosen), "pass --trust with the policy owner's signing.pub, or set REMIT_TRUST")

@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/remit/remit/bundles"
+	"github.com/remit/remit/internal/cachedir"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/signedpair"
 )
@@ -16,6 +18,10 @@ type Source struct {
 	PolicyDir  string
 	BundlesDir string
 	Server     *Connection
+
+	// CacheDir keeps what PolicyDir compiles to, unless it is empty or lies in one of the Untrusted folders.
+	CacheDir  string
+	Untrusted []string
 
 	// A signed bundle must meet these.
 	TrustFiles  []string
@@ -72,13 +78,10 @@ func (s *Source) compile(gates []bundles.Gate) ([]*bundles.Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	policy, report := bundles.Compile(fsys)
-	if policy == nil {
-		return nil, &LintError{s.PolicyDir, report.Problems}
-	}
-	loaded := make([]*bundles.Bundle, len(gates))
-	for i, gate := range gates {
-		loaded[i] = policy.Bundle(gate)
+	cache := cachedir.Open(s.CacheDir, slices.Concat(s.Untrusted, []string{s.PolicyDir})...)
+	loaded, problems := bundles.CompileCached(fsys, cache, gates...)
+	if loaded == nil {
+		return nil, &LintError{s.PolicyDir, problems}
 	}
 	return loaded, nil
 }

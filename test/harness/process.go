@@ -66,7 +66,8 @@ func (c Command) prepare(ctx context.Context) *exec.Cmd {
 	inherited := slices.DeleteFunc(cmd.Environ(), func(setting string) bool {
 		return strings.HasPrefix(setting, "REMIT_") || strings.HasPrefix(setting, "GIT_")
 	})
-	cmd.Env = slices.Concat(inherited, c.Env)
+	// The user's own cache folder is no place for a test's files.
+	cmd.Env = slices.Concat(inherited, []string{"REMIT_CACHE=off"}, c.Env)
 	if c.Unprivileged && os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: Nobody, Gid: Nobody}}
 	}

@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
@@ -82,18 +83,7 @@ type rule struct {
 func (r *rule) violation() ast.Ref { return r.pkg.Append(ast.StringTerm("violation")) }
 
 // Policy compiles the policy directory at the root of fsys.
-func Policy(fsys fs.FS) Result {
-	b := newBuild()
-	b.readFiles(fsys)
-	b.loadData()
-	b.loadGatekeeper()
-	b.parseRego()
-	b.findRules()
-	b.checkIDs()
-	exemptions := b.applyConfig()
-	b.checkRecords()
-	return b.complete(exemptions)
-}
+func Policy(fsys fs.FS) Result { return Read(fsys).Compile() }
 
 func newBuild() *build {
 	return &build{files: map[string][]byte{}, modules: map[string]*module{}, broken: map[string]ast.Ref{}, config: &config.File{}}
@@ -101,9 +91,10 @@ func newBuild() *build {
 
 // complete compiles, lints and links the rules that have been found.
 func (b *build) complete(exemptions []spec.Exemption) Result {
+	withTests := b.startCompilingTests()
 	program := b.compileWhatCompiles(func(m *module) bool { return !m.test })
 	b.lint(program)
-	tests := b.compileTests(program)
+	tests := b.compileTests(program, withTests())
 	if len(b.rules) == 0 && !diag.HasError(b.problems) {
 		b.add(diag.Problem{Position: diag.Position{File: "."}, Check: diag.CheckMetadata, Level: diag.Warning,
 			Message: "this policy has no rules, so it lets everything through", Hint: "add one under cluster/ or forge/; remit init writes examples"})
@@ -121,6 +112,16 @@ func (b *build) complete(exemptions []spec.Exemption) Result {
 		}
 	}
 	result.Problems = b.finish()
+	return result
+}
+
+// InBackground starts work on another core. The function that it returns waits for the result, and panics if the work did.
+func InBackground[T any](work func() T) func() T {
+	result := sync.OnceValue(work)
+	go func() {
+		defer func() { _ = recover() }()
+		result()
+	}()
 	return result
 }
 

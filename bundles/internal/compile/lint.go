@@ -52,6 +52,16 @@ func (b *build) subjects(p *program) []lint.Subject {
 
 func (b *build) lint(p *program) {
 	subjects := b.subjects(p)
+	// Most lints find no error, so the forge rules' types are checked meanwhile.
+	var allForgeRules []string
+	for _, s := range subjects {
+		if s.Gate == spec.Forge {
+			allForgeRules = append(allForgeRules, s.Ref.String())
+		}
+	}
+	modules := b.cutDown(p.reach(allForgeRules...))
+	typeErrorsOfAll := InBackground(func() ast.Errors { return forgeTypeErrors(modules) })
+
 	problems := lint.Check(p.analyzer, subjects, lint.Options{IdentityKeys: b.config.IdentityKeys, AcceptedKeys: b.config.AcceptedKeys})
 	b.add(problems...)
 	var forgeRules []string
@@ -66,8 +76,12 @@ func (b *build) lint(p *program) {
 			forgeRules = append(forgeRules, s.Ref.String())
 		}
 	}
-	if len(forgeRules) > 0 {
-		b.checkForgeTypes(p, forgeRules)
+	typeErrors := typeErrorsOfAll()
+	if len(forgeRules) < len(allForgeRules) {
+		typeErrors = forgeTypeErrors(b.cutDown(p.reach(forgeRules...)))
+	}
+	for _, e := range typeErrors {
+		b.refuse(positionOf(e.Location), diag.CheckCompile, compileHint(e), "%s", describe(e))
 	}
 }
 
@@ -148,8 +162,11 @@ func (b *build) checkOperations(s lint.Subject, compiled *ast.Rule) {
 	})
 }
 
-// checkForgeTypes compiles the forge rules again, with the schema of their input.
-func (b *build) checkForgeTypes(p *program, rules []string) {
+// forgeTypeErrors compiles forge rules again, with the schema of their input.
+func forgeTypeErrors(modules map[string]*ast.Module) ast.Errors {
+	if len(modules) == 0 {
+		return nil
+	}
 	var schema any
 	if err := json.Unmarshal(forgeschema.JSON, &schema); err != nil {
 		panic(fmt.Sprintf("the embedded forge schema is not JSON: %v", err))
@@ -157,10 +174,8 @@ func (b *build) checkForgeTypes(p *program, rules []string) {
 	schemas := ast.NewSchemaSet()
 	schemas.Put(ast.SchemaRootRef, schema)
 	compiler := ast.NewCompiler().SetErrorLimit(0).WithSchemas(schemas)
-	compiler.Compile(b.cutDown(p.reach(rules...)))
-	for _, e := range compiler.Errors {
-		b.refuse(positionOf(e.Location), diag.CheckCompile, compileHint(e), "%s", describe(e))
-	}
+	compiler.Compile(modules)
+	return compiler.Errors
 }
 
 // cutDown returns the parsed modules with only the given groups of rules.

@@ -22,7 +22,29 @@ type Tests struct {
 	Origins map[string]gatekeeper.Origin
 }
 
-func (b *build) compileTests(p *program) Tests {
+// startCompilingTests compiles the tests with the rest while the lint runs. The
+// result is nil if there are no tests, or if anything is wrong.
+func (b *build) startCompilingTests() func() *program {
+	modules, hasTests := map[string]*ast.Module{}, false
+	for name, m := range b.modules {
+		hasTests = hasTests || m.test
+		if !m.ofTemplate() {
+			modules[name] = m.parsed
+		}
+	}
+	if !hasTests || len(b.broken) > 0 {
+		return func() *program { return nil }
+	}
+	return InBackground(func() *program {
+		compiler := ast.NewCompiler()
+		if compiler.Compile(modules); compiler.Failed() {
+			return nil
+		}
+		return newProgram(compiler)
+	})
+}
+
+func (b *build) compileTests(p, withTests *program) Tests {
 	t := Tests{Sources: map[string]*ast.Module{}, Origins: map[string]gatekeeper.Origin{}}
 	hasTests := false
 	for name, m := range b.modules {
@@ -34,7 +56,9 @@ func (b *build) compileTests(p *program) Tests {
 			t.Sources[name] = m.parsed
 		}
 	}
-	if hasTests {
+	if withTests != nil && len(b.broken) == 0 {
+		p = withTests
+	} else if hasTests {
 		p = b.compileWhatCompiles(func(m *module) bool { return !m.ofTemplate() })
 	}
 	tests := func(ofConftest bool) map[string]*ast.Module {

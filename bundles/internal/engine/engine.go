@@ -55,10 +55,13 @@ type Query struct {
 	Input, Data *readset.Tree
 
 	name    string
-	body    ast.Body
 	strict  bool
 	ref     ast.Ref
 	planned atomic.Pointer[planned.Rule]
+	// compile sets compiler and body, the first time that it is called.
+	compile  func() error
+	compiler *ast.Compiler
+	body     ast.Body
 	// joins gives nil unless an index of the inventory can help the rule.
 	joins func() *join.Joins
 }
@@ -120,21 +123,36 @@ func (e *Engine) Prepare(pkg string, strict bool) (*Query, error) {
 	if q := e.queries[pkg]; q != nil {
 		return q, nil
 	}
+	q, err := newQuery(pkg, strict, func() (*ast.Compiler, error) { return e.compiler, nil })
+	if err != nil {
+		return nil, err
+	}
+	if err := q.compile(); err != nil {
+		return nil, err
+	}
+	reads := e.analyzer.Rule(q.ref)
+	q.Input, q.Data = reads.Input, reads.Data
+	e.queries[pkg] = q
+	return q, nil
+}
+
+func newQuery(pkg string, strict bool, compiler func() (*ast.Compiler, error)) (*Query, error) {
 	ref, err := ast.ParseRef(pkg + ".violation")
 	if err != nil {
 		return nil, err
 	}
-	if len(e.compiler.GetRules(ref)) == 0 {
-		return nil, fmt.Errorf("nothing defines %v", ref)
-	}
-	body, err := e.compiler.QueryCompiler().Compile(ast.NewBody(ast.Equality.Expr(ast.NewTerm(resultVar), ast.NewTerm(ref))))
-	if err != nil {
-		return nil, err
-	}
-	reads := e.analyzer.Rule(ref)
-	q := &Query{Input: reads.Input, Data: reads.Data, name: pkg, body: body, strict: strict, ref: ref}
-	q.joins = sync.OnceValue(func() *join.Joins { return join.Find(e.compiler, ref, strict) })
-	e.queries[pkg] = q
+	q := &Query{name: pkg, strict: strict, ref: ref}
+	q.compile = sync.OnceValue(func() (err error) {
+		if q.compiler, err = compiler(); err != nil {
+			return err
+		}
+		if len(q.compiler.GetRules(ref)) == 0 {
+			return fmt.Errorf("nothing defines %v", ref)
+		}
+		q.body, err = q.compiler.QueryCompiler().Compile(ast.NewBody(ast.Equality.Expr(ast.NewTerm(resultVar), ast.NewTerm(ref))))
+		return err
+	})
+	q.joins = sync.OnceValue(func() *join.Joins { return join.Find(q.compiler, ref, strict) })
 	return q, nil
 }
 
@@ -189,6 +207,9 @@ func (e *Engine) run(ctx context.Context, c Call) (violations []Violation, err e
 	if violations, ok := e.shortCut(ctx, c, input); ok {
 		return violations, nil
 	}
+	if err := c.Query.compile(); err != nil {
+		return nil, fmt.Errorf("it does not compile: %w", err)
+	}
 	cancel := topdown.NewCancel()
 	defer stopAfter(ctx, c.Budget, cancel)()
 
@@ -198,7 +219,7 @@ func (e *Engine) run(ctx context.Context, c Call) (violations []Violation, err e
 		data.joins = c.Query.joins()
 	}
 	var builtinErrors []topdown.Error
-	query := topdown.NewQuery(c.Query.body).WithCompiler(e.compiler).WithStore(data).
+	query := topdown.NewQuery(c.Query.body).WithCompiler(c.Query.compiler).WithStore(data).
 		WithInput(input).WithCancel(cancel).WithMetrics(metrics.NoOp()).WithIndexing(c.Tracer == nil && !e.verbose)
 	if c.Query.strict {
 		query.WithBuiltinErrorList(&builtinErrors)

@@ -24,7 +24,7 @@ var PlansDisabled atomic.Bool
 func (e *Engine) Plan() int {
 	byPath := map[string]*Query{}
 	for _, q := range e.queries {
-		if path, err := q.ref.Ptr(); err == nil && q.Data == nil && (!q.strict || !e.indexesAComprehension(q.ref)) {
+		if path, err := q.ref.Ptr(); err == nil && q.Data == nil && (!q.strict || q.compile() == nil && !q.indexesAComprehension()) {
 			byPath[path] = q
 		}
 	}
@@ -44,7 +44,7 @@ func (e *Engine) Plan() int {
 
 // indexesAComprehension reports whether the interpreter would work out a comprehension for all keys
 // at once. It can then meet a built-in's error on a value that the plan never looks at.
-func (e *Engine) indexesAComprehension(ref ast.Ref) (found bool) {
+func (q *Query) indexesAComprehension() (found bool) {
 	seen := map[*ast.Rule]bool{}
 	var visit func(*ast.Rule)
 	visit = func(rule *ast.Rule) {
@@ -53,16 +53,16 @@ func (e *Engine) indexesAComprehension(ref ast.Ref) (found bool) {
 		}
 		seen[rule] = true
 		ast.WalkTerms(rule, func(t *ast.Term) bool {
-			found = found || e.compiler.ComprehensionIndex(t) != nil
+			found = found || q.compiler.ComprehensionIndex(t) != nil
 			return found
 		})
 		for branch := rule; branch != nil; branch = branch.Else {
-			for dependency := range e.compiler.Graph.Dependencies(branch) {
+			for dependency := range q.compiler.Graph.Dependencies(branch) {
 				visit(dependency.(*ast.Rule))
 			}
 		}
 	}
-	for _, rule := range e.compiler.GetRules(ref) {
+	for _, rule := range q.compiler.GetRules(q.ref) {
 		visit(rule)
 	}
 	return found

@@ -86,11 +86,15 @@ func (n *Node) Index() *Node {
 // Steps spells out a path from "input" or "data", with [AnyKey] for a key that
 // is no constant.
 func (n *Node) Steps() []string {
-	var steps []string
-	for ; n != nil; n = n.Parent() {
-		steps = append(steps, n.Name)
+	depth := 0
+	for step := n; step != nil; step = step.Parent() {
+		depth++
 	}
-	slices.Reverse(steps)
+	steps := make([]string, depth)
+	for ; n != nil; n = n.Parent() {
+		depth--
+		steps[depth] = n.Name
+	}
 	return steps
 }
 

@@ -108,6 +108,10 @@ func isEmpty(v ast.Value) bool {
 // choice returns the value that is one of the entries' values. A lone value
 // loses its condition, which the caller must require.
 func (s *scope) choice(entries []Entry) *Node {
+	if len(entries) == 1 && entries[0].Value != nil && entries[0].Value.Kind != Choice {
+		s.steps++
+		return entries[0].Value
+	}
 	var values []*Node
 	conditions := map[*Node][]*Node{}
 	for _, e := range entries {
