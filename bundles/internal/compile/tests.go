@@ -35,6 +35,10 @@ func (b *build) startCompilingTests() func() *program {
 	if !hasTests || len(b.broken) > 0 {
 		return func() *program { return nil }
 	}
+	// Walking a module sorts its objects in place, so the other core needs copies of its own.
+	for name, module := range modules {
+		modules[name] = module.Copy()
+	}
 	return InBackground(func() *program {
 		compiler := ast.NewCompiler()
 		if compiler.Compile(modules); compiler.Failed() {
