@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/signin/signintest"
@@ -153,6 +154,20 @@ func TestWorkloadsSignInByTheFileAsItIsNow(t *testing.T) {
 	}
 	r.awaitText("the metrics", "remit_sign_in_failing_issuers 1", get("/metrics"))
 	r.signIn("/").expect(http.StatusServiceUnavailable, "no usable answer from the issuer")
+}
+
+func TestALongPollEndsWhenItsSignInExpires(t *testing.T) {
+	t.Parallel()
+	r := startWithSignIn(t)
+	publisher := r.issuer.Token(claims{"sub": "publisher"})
+	r.upload(publisher, "one", "stable", 1)
+	const bundle = "/bundles/stable/cluster.tar.gz"
+	etag := r.request(http.MethodGet, bundle, "", bearer(publisher)).header.Get("Etag")
+	expiring := r.issuer.Token(claims{"sub": "agent", "exp": time.Now().Unix() + 2})
+	got := r.request(http.MethodGet, bundle, "", bearer(expiring), "If-None-Match: "+etag, "Prefer: wait=60")
+	if got.status != http.StatusUnauthorized || !strings.Contains(got.body, "the token expired") {
+		t.Errorf("got %d %.200q", got.status, got.body)
+	}
 }
 
 func TestALinkLeadsToItsPageAfterSignIn(t *testing.T) {
