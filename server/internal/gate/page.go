@@ -48,9 +48,15 @@ type RuleResult struct {
 	ID    string `json:"id"`
 	Title string `json:"title,omitempty"`
 	// Result is "refused", "not checked", "warning", "exempt" or "no finding".
-	Result string `json:"result"`
-	// Findings are worded as a terminal shows them.
-	Findings []string `json:"findings,omitempty"`
+	Result   string    `json:"result"`
+	Findings []Finding `json:"findings,omitempty"`
+}
+
+// Finding is one finding of a rule, in the words that a terminal shows.
+type Finding struct {
+	Place   string          `json:"place,omitempty"`
+	Text    string          `json:"text"`
+	Details []report.Detail `json:"details,omitempty"`
 }
 
 // Approvers are those of a team, or the one owner, whose approval would count.
@@ -92,13 +98,13 @@ func (r *run) ruleResults(o *pr.Outcome) (results []RuleResult) {
 			results = append(results, RuleResult{ID: rule.ID, Title: rule.Title, Result: "no finding"})
 		}
 	}
-	add := func(findings []report.Finding, ifError, otherwise string, word func(report.Finding) string) {
+	add := func(findings []report.Finding, ifError, otherwise string, word func(report.Finding) Finding) {
 		for _, f := range report.AcrossClusters(findings) {
 			at := slices.IndexFunc(results, func(result RuleResult) bool { return result.ID == f.Rule })
 			if at < 0 {
 				at, results = len(results), append(results, RuleResult{ID: f.Rule, Result: "no finding"})
 			}
-			result, text := otherwise, word(f)
+			result, worded := otherwise, word(f)
 			if f.Level == diag.Error {
 				result = ifError
 			}
@@ -106,14 +112,14 @@ func (r *run) ruleResults(o *pr.Outcome) (results []RuleResult) {
 				results[at].Result = result
 			}
 			if f.Column = 0; f.File != "" {
-				text = report.OneLine(f.Position.String()) + ": " + text
+				worded.Place = report.OneLine(f.Position.String())
 			}
-			results[at].Findings = append(results[at].Findings, text)
+			results[at].Findings = append(results[at].Findings, worded)
 		}
 	}
-	add(o.Unchecked, "not checked", "warning", report.NotChecked)
-	add(o.Findings, "refused", "warning", report.Denial)
-	add(o.Exempted, "exempt", "exempt", report.Exempt)
+	add(o.Unchecked, "not checked", "warning", func(f report.Finding) Finding { return Finding{Text: report.NotChecked(f)} })
+	add(o.Findings, "refused", "warning", func(f report.Finding) Finding { return Finding{Text: report.Headline(f), Details: report.Details(f)} })
+	add(o.Exempted, "exempt", "exempt", func(f report.Finding) Finding { return Finding{Text: report.Exempt(f)} })
 	slices.SortStableFunc(results, func(a, b RuleResult) int { return slices.Index(order, a.Result) - slices.Index(order, b.Result) })
 	return results
 }

@@ -46,7 +46,7 @@ func TestTheSweepAloneKeepsAStatusRight(t *testing.T) {
 			w.history(p, "failure")
 			page := w.page(p)
 			if got := fmt.Sprintf("%s %s %v", page.Rules[0].ID, page.Rules[0].Result, page.Approvers); got != "memory-ceiling refused [{platform [pete pia]}]" ||
-				!strings.HasPrefix(page.Rules[0].Findings[0], "quota.yaml:6: ") {
+				page.Rules[0].Findings[0].Place != "quota.yaml:6" {
 				t.Errorf("the page has %s and %q", got, page.Rules[0].Findings)
 			}
 

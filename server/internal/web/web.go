@@ -61,7 +61,7 @@ func New(db *store.Store, releases *release.Archive) *Pages {
 		"team":  teamName, "ruleAddress": ruleAddress, "channelOf": channelOf, "sighted": sighted, "tally": rollout.Tally,
 		"count": report.Count, "standing": notice.Standing, "cause": notice.ShortCause, "undelivered": notice.Undelivered,
 		"violation": notice.Violation, "where": notice.Where, "why": notice.Why, "lead": notice.Lead,
-		"subject": subjectName, "state": stateName,
+		"subject": subjectName, "state": stateName, "grounds": grounds,
 		"rulesByCluster": notice.RulesByCluster, "proposal": notice.Proposal,
 	}
 	return &Pages{db: db, releases: releases, templates: template.Must(template.New("").Funcs(functions).ParseFS(templateFiles, "templates/*.html"))}

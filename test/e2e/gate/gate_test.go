@@ -46,6 +46,7 @@ func TestTheSweepAloneIsEnough(t *testing.T) {
 
 	t.Run("doctor", w.theDoctorSaysWhatIsMissing)
 	t.Run("killed", w.aServerThatIsKilledMidwayPostsEachStatusOnce)
+	t.Run("sign-in", func(t *testing.T) { w.theLinkWorksForItsReader(t, c) })
 }
 
 func (w *world) theDoctorSaysWhatIsMissing(t *testing.T) {
