@@ -9,6 +9,7 @@ package check
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/remit/remit/bundles"
@@ -29,6 +30,11 @@ func Run(ctx context.Context, bundle *bundles.Bundle, sets []*render.Cluster, no
 		if err != nil {
 			return nil, err
 		}
+		findings := 0
+		for _, verdict := range verdicts {
+			findings += len(verdict.Findings)
+		}
+		result.Findings = slices.Grow(result.Findings, findings)
 		for i, verdict := range verdicts {
 			verdict.Record(result, set.Name, set.Objects[i])
 		}

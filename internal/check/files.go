@@ -3,8 +3,6 @@ package check
 import (
 	"context"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -45,10 +43,7 @@ func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Opt
 	if err != nil {
 		return nil, err
 	}
-	if objects(in.Sets) > manyObjects && os.Getenv("GOGC") == "" {
-		// They all stay in use to the end, so the collector's usual headroom would double the memory.
-		defer debug.SetGCPercent(debug.SetGCPercent(20))
-	}
+	defer paceCollector(len(bundle.Rules()))()
 	result, err := Run(ctx, bundle, in.Sets, opts.Now, opts.Strict || bundle.Settings().Render.Strict)
 	if err != nil {
 		return nil, err
@@ -64,8 +59,6 @@ func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Opt
 	}
 	return result, nil
 }
-
-const manyObjects = 10_000
 
 func objects(sets []*render.Cluster) (count int) {
 	for _, set := range sets {

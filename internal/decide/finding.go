@@ -50,6 +50,7 @@ type identity struct {
 }
 
 func identify(object bundles.Object, findings []bundles.Finding) (identified []Finding) {
+	identified = slices.Grow(identified, len(findings))
 	for _, f := range findings {
 		id := identity{rule: f.Rule, value: sha256.Sum256(fmt.Append(nil, f.Failed, f.Message))}
 		if len(f.Path) > 0 {

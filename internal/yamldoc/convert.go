@@ -2,6 +2,7 @@ package yamldoc
 
 import (
 	"reflect"
+	"slices"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
@@ -105,17 +106,37 @@ type field struct {
 // fieldList is a mapping's fields, each name once.
 type fieldList struct {
 	fields []field
-	index  map[string]int
+	// index is made once there are more fields than are quick to search.
+	index map[string]int
 }
 
+const maxSearchedFields = 8
+
 func (l *fieldList) add(f field) {
-	l.index[f.name] = len(l.fields)
 	l.fields = append(l.fields, f)
+	if len(l.fields) <= maxSearchedFields {
+		return
+	}
+	if l.index == nil {
+		l.index = make(map[string]int, cap(l.fields))
+	}
+	for i := len(l.index); i < len(l.fields); i++ {
+		l.index[l.fields[i].name] = i
+	}
+}
+
+func (l *fieldList) find(name string) (at int, found bool) {
+	if l.index != nil {
+		at, found = l.index[name]
+		return at, found
+	}
+	at = slices.IndexFunc(l.fields, func(f field) bool { return f.name == name })
+	return at, at >= 0
 }
 
 // fields lists a mapping's own fields and those that its merge keys bring in.
 func (c *converter) fields(n *yaml.Node, depth int) ([]field, *Error) {
-	list := fieldList{make([]field, 0, len(n.Content)/2), map[string]int{}}
+	list := fieldList{fields: make([]field, 0, len(n.Content)/2)}
 	for i := 0; i+1 < len(n.Content); i += 2 {
 		key, value := n.Content[i], n.Content[i+1]
 		if key.Tag == "!!merge" && key.Value == "<<" {
@@ -124,7 +145,7 @@ func (c *converter) fields(n *yaml.Node, depth int) ([]field, *Error) {
 				return nil, err
 			}
 			for _, f := range merged {
-				if at, taken := list.index[f.name]; !taken {
+				if at, taken := list.find(f.name); !taken {
 					list.add(f)
 				} else if err := c.agree(list.fields[at], f, key, depth); err != nil {
 					return nil, err
@@ -136,7 +157,7 @@ func (c *converter) fields(n *yaml.Node, depth int) ([]field, *Error) {
 		if err != nil {
 			return nil, err
 		}
-		switch at, taken := list.index[name]; {
+		switch at, taken := list.find(name); {
 		case !taken:
 			list.add(field{name: name, key: key, value: value})
 		case list.fields[at].merged:
@@ -154,7 +175,7 @@ func (c *converter) merged(n *yaml.Node, depth int) ([]field, *Error) {
 	if n.Kind == yaml.SequenceNode {
 		sources = n.Content
 	}
-	list := fieldList{index: map[string]int{}}
+	var list fieldList
 	for _, source := range sources {
 		target := resolve(source)
 		if target.Kind != yaml.MappingNode {
@@ -168,7 +189,7 @@ func (c *converter) merged(n *yaml.Node, depth int) ([]field, *Error) {
 			return nil, err
 		}
 		for _, f := range fields {
-			if _, taken := list.index[f.name]; !taken {
+			if _, taken := list.find(f.name); !taken {
 				f.merged = true
 				list.add(f)
 			}

@@ -18,7 +18,9 @@ const (
 type Reader struct {
 	// trees is keyed by the text with every letter and digit replaced, which leaves its syntax as it was.
 	trees map[string]*yaml.Node
+	// These are buffers, used again for each line and each document.
 	shape []byte
+	tape  tape
 }
 
 // flow returns the syntax tree of a line that is one flow collection, or nil. The tree is good until the next call.

@@ -26,7 +26,8 @@ func (r *Reader) simple(p Part) *Document {
 		}
 	}
 	// Keys and values are cut from this one copy.
-	s := simpleReader{reader: r, rest: string(p.Text), number: p.Line - 1, tape: make(tape, 0, len(p.Text))}
+	s := simpleReader{reader: r, rest: string(p.Text), number: p.Line - 1, tape: r.tape[:0]}
+	defer func() { r.tape = s.tape }()
 	if s.next(); s.indent < 0 {
 		return nil
 	}
