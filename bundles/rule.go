@@ -122,6 +122,13 @@ func (r Rule) Judges(stage Stage, group, kind string) bool {
 	return r.rule.runsAt(stage) && (r.rule.stage(stage).Judges(k) || r.rule.stage(stage).JudgesTemplate(k, r.rule.workloads) || r.rule.expandsKind(stage, k))
 }
 
+// CheckForetellsAdmission reports whether the rule finds in a check all that it would find at the admission of the same new object.
+func (r Rule) CheckForetellsAdmission() bool {
+	check, admission := &r.rule.Check, &r.rule.Admission
+	return slices.Contains(check.Operations, "CREATE") && check.Enforcement == admission.Enforcement && check.Workloads == admission.Workloads &&
+		slices.Equal(check.Kinds, admission.Kinds) && slices.Equal(check.ExcludedNamespaces, admission.ExcludedNamespaces)
+}
+
 // JudgesPodsOf reports whether objects of a kind make Pods that the rule judges at admission.
 func (r Rule) JudgesPodsOf(group, kind string) bool {
 	return spec.TemplatePath(spec.Kind{Group: group, Kind: kind}, r.rule.workloads) != nil && r.Judges(StageAdmission, "", "Pod")

@@ -158,14 +158,19 @@ func (p *Preview) foresee(ctx context.Context, review bundles.Review, counts fun
 	p.addAsWritten(ctx, &v, review)
 	ref := object.Ref()
 	// Most rules judge the same kinds at both stages, and a second question would only repeat the first.
-	askAgain := false
+	askAgain, askAboutPod := false, false
 	for _, rule := range p.judge.rules {
 		// A Constraint that covers a workload's kind can still match only the Pod.
 		covered := rule.Template == "" && review.Operation == "" && rule.Judges(bundles.StageCheck, ref.Group(), ref.Kind)
-		askAgain = askAgain || counts(rule) && !covered && Concerns(rule, object)
+		if counts(rule) && !covered && Concerns(rule, object) {
+			askAboutPod = true
+			askAgain = askAgain || review.Operation != "" || !rule.CheckForetellsAdmission()
+		}
 	}
 	if askAgain {
 		v.add(p.at(ctx, review, bundles.StageAdmission).admissionOnly())
+	}
+	if askAboutPod {
 		p.addNextPod(ctx, &v, review, nil)
 		v.drop(func(f Finding) bool { return f.AdmissionOnly && !counts(p.judge.rules[f.Rule]) })
 	}
