@@ -31,3 +31,21 @@ func (p Part) checkDensity() *Error {
 	}
 	return nil
 }
+
+// CheckSize gives the error that [Parse] would for a document with too many values, and no other.
+// It is for a caller that hands the file to another parser.
+func CheckSize(raw []byte) error {
+	if len(raw) <= maxValues {
+		return nil
+	}
+	text, err := Text(raw)
+	if err != nil {
+		text = raw
+	}
+	for _, part := range Split(text) {
+		if err := part.checkDensity(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -116,7 +116,7 @@ func (p *plan) generate(dir string) (resources []string, err error) {
 
 func (p *plan) holdsObjects(name string) bool {
 	data, err := tree.Read(p.stage, name)
-	if err != nil || checkAliases(data) != nil {
+	if err != nil || checkCost(data) != nil {
 		return true // Reported when it is read as a resource.
 	}
 	_, err = factory().SliceFromBytes(data)

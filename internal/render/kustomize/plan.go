@@ -134,6 +134,9 @@ func (p *plan) load(n *node, likeFlux bool) (err error) {
 // read parses a kustomization. Flux drops unknown fields from the one that it edits.
 func read(fsys tree.FS, file string, lenient bool) (k types.Kustomization, err error) {
 	data, err := tree.Read(fsys, file)
+	if err == nil {
+		err = yamldoc.CheckSize(data)
+	}
 	if err != nil {
 		return k, err
 	}

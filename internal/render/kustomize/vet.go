@@ -174,7 +174,7 @@ func (p *plan) readYAML(name string) []byte {
 	p.yamlFiles = append(p.yamlFiles, name)
 	data, err := p.stage.ReadFile(name)
 	if err == nil {
-		err = checkAliases(data)
+		err = checkCost(data)
 	}
 	if err != nil {
 		p.failIn(name, err)
@@ -182,17 +182,17 @@ func (p *plan) readYAML(name string) []byte {
 	return data
 }
 
-// checkAliases refuses aliases that multiply or contain themselves. Kustomize expands them without limit.
-func checkAliases(data []byte) error {
+// checkCost refuses too many values, and aliases that multiply or contain themselves. Kustomize reads both without limit.
+func checkCost(data []byte) error {
 	if !bytes.ContainsRune(data, '&') || !bytes.ContainsRune(data, '*') {
-		return nil
+		return yamldoc.CheckSize(data)
 	}
 	_, err := yamldoc.Parse(data)
 	return err
 }
 
 func (p *plan) inline(n *node, text string) bool {
-	err := checkAliases([]byte(text))
+	err := checkCost([]byte(text))
 	if err != nil {
 		p.fail(p.atEntry(n, text), fmt.Errorf("inline YAML: %w", err))
 	}
