@@ -5,6 +5,7 @@ kind: Kustomization
 resources:
   - ../namespace
   - rbac.yaml
+  - quota.yaml
   - deployment.yaml
   - network.yaml
 configMapGenerator:
@@ -15,3 +16,6 @@ configMapGenerator:
     literals:
       - REMIT_SERVER=http://remit-server.remit-system.svc
       - REMIT_CLUSTER=default
+      - REMIT_NAMESPACE=remit-system
+      - REMIT_FAILURE_POLICY=fail
+      - REMIT_EXCLUDE_NAMESPACE=kube-system

@@ -35,7 +35,20 @@ type apiServer struct {
 	owner      testing.TB // It is the test whose end stops the process.
 }
 
+const limitSystemPriorities = `apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+  - name: ResourceQuota
+    configuration:
+      apiVersion: apiserver.config.k8s.io/v1
+      kind: ResourceQuotaConfiguration
+      limitedResources:
+        - resource: pods
+          matchScopes: [{scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}]
+`
+
 // StartCluster starts an empty cluster, and stops it when the test ends.
+// As on GKE, a Pod of a system priority class needs a quota that covers it.
 func StartCluster(t testing.TB) *Cluster {
 	t.Helper()
 	address := FreeAddr(t)
@@ -44,6 +57,8 @@ func StartCluster(t testing.TB) *Cluster {
 	token, key, tokens := rand.Text(), filepath.Join(c.dir, "accounts.key"), filepath.Join(c.dir, "tokens.csv")
 	WriteFile(t, key, newPrivateKey(t))
 	WriteFile(t, tokens, token+",admin,admin,system:masters\n")
+	admission := filepath.Join(c.dir, "admission.yaml")
+	WriteFile(t, admission, limitSystemPriorities)
 	c.Kubeconfig, c.token = c.writeKubeconfig(t, token), token
 
 	store, peers := "http://"+FreeAddr(t), "http://"+FreeAddr(t)
@@ -54,7 +69,7 @@ func StartCluster(t testing.TB) *Cluster {
 	c.api.command = Program(t, "kube-apiserver", "--etcd-servers", store, "--cert-dir", c.dir,
 		"--bind-address", host, "--advertise-address", host, "--secure-port", port,
 		"--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "10.0.0.0/24",
-		"--token-auth-file", tokens, "--authorization-mode", "RBAC", "--allow-privileged",
+		"--token-auth-file", tokens, "--authorization-mode", "RBAC", "--allow-privileged", "--admission-control-config-file", admission,
 		"--service-account-issuer", c.URL, "--service-account-key-file", key, "--service-account-signing-key-file", key)
 	c.api.owner = t
 	c.startAPIServer(t)
