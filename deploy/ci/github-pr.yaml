@@ -4,12 +4,15 @@
 #
 #   environment "remit", open to the default branch alone
 #   (a merge queue also needs gh-readonly-queue/**/*; read docs/forges.md first):
-#     variables   REMIT_VERSION   the tag or commit of Remit to install
+#     variables   REMIT_IMAGE     an image built from deploy/Dockerfile
 #                 REMIT_SERVER    https://remit.example.com
 #                 SIGNING_PUB     the text of signing.pub
 #                 APP_ID          a GitHub App; docs/forges.md lists its permissions
-#     secrets     APP_KEY         the App's private key
-#                 REMIT_TOKEN     from: remit token create ci --role reader
+#     secret      APP_KEY         the App's private key
+#
+# For a private image, add the variable REGISTRY_USER and the secret REGISTRY_PASSWORD.
+# The job signs in with GitHub's OIDC token, for which docs/sign-in.md gives the server's row.
+# Or else add the secret REMIT_TOKEN, from: remit token create ci --role reader
 #
 # It never checks out the pull request: remit reads its commits as data.
 name: remit
@@ -35,28 +38,22 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     environment: remit
+    permissions:
+      id-token: write
     steps:
-      - uses: actions/setup-go@v5
-        with:
-          go-version: "1.26"
-          cache: false
-      - uses: actions/cache/restore@v4
-        id: remit
-        with:
-          path: ~/go/bin/remit
-          key: remit-${{ runner.os }}-${{ runner.arch }}-${{ vars.REMIT_VERSION }}
-      - if: steps.remit.outputs.cache-hit != 'true'
-        run: go install "github.com/remit/remit/cmd/remit@${VERSION:?}"
+      - name: Take remit from its image
+        run: |
+          if [ -n "$REGISTRY_PASSWORD" ]; then
+            printenv REGISTRY_PASSWORD | docker login "${IMAGE%%/*}" --username "$REGISTRY_USER" --password-stdin
+          fi
+          container=$(docker create "${IMAGE:?set the variable REMIT_IMAGE}")
+          mkdir "$RUNNER_TEMP/bin"
+          docker cp "$container:/usr/local/bin/remit" "$RUNNER_TEMP/bin/remit"
+          echo "$RUNNER_TEMP/bin" >>"$GITHUB_PATH"
         env:
-          CGO_ENABLED: "0"
-          VERSION: ${{ vars.REMIT_VERSION }}
-      # pull_request_target and workflow_run may read the cache, but not save one.
-      - if: steps.remit.outputs.cache-hit != 'true' && github.event_name == 'push'
-        uses: actions/cache/save@v4
-        with:
-          path: ~/go/bin/remit
-          key: ${{ steps.remit.outputs.cache-primary-key }}
-      # The token lasts an hour, so it is made after the build.
+          IMAGE: ${{ vars.REMIT_IMAGE }}
+          REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+          REGISTRY_USER: ${{ vars.REGISTRY_USER }}
       - uses: actions/create-github-app-token@v2
         id: app
         with:
@@ -70,6 +67,7 @@ jobs:
         env:
           REMIT_COMMIT: ${{ github.event_name == 'push' && github.sha || '' }}
           REMIT_FORGE_TOKEN: ${{ steps.app.outputs.token }}
+          REMIT_OIDC: "true"
           REMIT_SERVER: ${{ vars.REMIT_SERVER }}
           REMIT_TOKEN: ${{ secrets.REMIT_TOKEN }}
           SIGNING_PUB: ${{ vars.SIGNING_PUB }}

@@ -1,12 +1,12 @@
 # The pipeline of a policy repository: lint and test every change, then sign and
 # publish the default branch. Copy it to .gitlab-ci.yml, and set these CI/CD variables:
 #
-#   REMIT_VERSION   the tag or commit of Remit to install
+#   REMIT_IMAGE     an image built from deploy/Dockerfile, by digest, since it sees the key
 #   REMIT_SERVER    https://remit.example.com
-#   REMIT_KEY       the text of signing.key; type File, protected
-#   REMIT_TOKEN     from: remit token create pipeline --role publisher; masked, protected
+#   REMIT_KEY       the text of signing.key; type File, protected, and scoped to the environment "policy"
 #
-# Scope the last two to the environment "policy", so that only the publish job sees them.
+# The job signs in with GitLab's OIDC token, for which docs/sign-in.md gives the server's row. Or else
+# set REMIT_TOKEN, masked and scoped as the key is, from: remit token create pipeline --role publisher
 workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
@@ -14,13 +14,10 @@ workflow:
 
 stages: [test, publish]
 
-variables:
-  CGO_ENABLED: "0"
-
 default:
-  image: golang:1.26
-  before_script:
-    - go install "github.com/remit/remit/cmd/remit@${REMIT_VERSION:?}"
+  image:
+    name: $REMIT_IMAGE
+    entrypoint: [""]
 
 test:
   stage: test
@@ -38,6 +35,10 @@ publish:
   resource_group: policy
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  id_tokens:
+    OIDC_TOKEN: {aud: $REMIT_SERVER}
   script:
+    # Another user owns the checkout, and without this git would not name the commit for the release.
+    - git config --global --add safe.directory "$CI_PROJECT_DIR"
     - remit build . --out release
-    - remit publish release
+    - REMIT_TOKEN=${REMIT_TOKEN:-$OIDC_TOKEN} remit publish release

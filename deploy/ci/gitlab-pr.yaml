@@ -4,8 +4,10 @@
 #   REMIT_IMAGE         an image built from deploy/Dockerfile
 #   REMIT_SERVER        https://remit.example.com
 #   REMIT_TRUST         the text of signing.pub; type File
-#   REMIT_TOKEN         from: remit token create ci --role reader; masked
 #   REMIT_FORGE_TOKEN   docs/forges.md lists its scopes; masked
+#
+# The job signs in with GitLab's OIDC token, for which docs/sign-in.md gives the server's row.
+# Or else set REMIT_TOKEN, masked, from: remit token create ci --role reader
 #
 # An approval starts no pipeline, so retry the job after one. The job's own result
 # decides the merge: turn on "Pipelines must succeed". A fork's merge request runs
@@ -26,8 +28,12 @@ remit-gate:
     entrypoint: [""]
   variables:
     GIT_STRATEGY: none
+  # The OIDC token lasts as long as this.
+  timeout: 30m
+  id_tokens:
+    OIDC_TOKEN: {aud: $REMIT_SERVER}
   script:
-    - remit pr --strict --code-quality code-quality.json
+    - REMIT_TOKEN=${REMIT_TOKEN:-$OIDC_TOKEN} remit pr --strict --code-quality code-quality.json
   artifacts:
     when: always
     reports:

@@ -1,8 +1,19 @@
 apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: remit-server
+  namespace: remit-system
+---
+apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
   name: remit-server
   namespace: remit-system
+  # It holds the database, so removing the server must not delete it.
+  annotations:
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   accessModes: [ReadWriteOnce]
   resources:
@@ -29,7 +40,8 @@ spec:
       labels:
         app.kubernetes.io/name: remit-server
     spec:
-      # The server never talks to Kubernetes.
+      serviceAccountName: remit-server
+      # The server talks to Kubernetes only for a sign-in row with inCluster.
       automountServiceAccountToken: false
       # Service links would add variables that start with REMIT_.
       enableServiceLinks: false
@@ -81,6 +93,8 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: tmp, mountPath: /tmp}
+            - {name: config, mountPath: /etc/remit/config, readOnly: true}
+            - {name: secrets, mountPath: /etc/remit/secrets, readOnly: true}
             - {name: key, mountPath: /etc/remit/key, readOnly: true}
       volumes:
         - name: data
@@ -89,6 +103,14 @@ spec:
         - name: tmp
           emptyDir:
             sizeLimit: 1Gi
+        - name: config
+          configMap:
+            name: remit-server-files
+        - name: secrets
+          secret:
+            secretName: remit-server
+            optional: true
+            defaultMode: 288 # 0440
         - name: key
           secret:
             secretName: remit-signing-key

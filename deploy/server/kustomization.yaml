@@ -11,3 +11,6 @@ configMapGenerator:
     literals:
       - REMIT_POLICY=https://git.example.com/platform/policy.git
       - REMIT_KEY=/etc/remit/key/signing.key
+  # The routing and sign-in files go here, and are mounted under /etc/remit/config.
+  - name: remit-server-files
+    namespace: remit-system

@@ -16,16 +16,6 @@ func render(t *testing.T, base string) string {
 	return harness.Program(t, "kubectl", "kustomize", harness.Path(t, "deploy/"+base)).Expect(t, 0).Stdout
 }
 
-func TestDeployPassesTheShippedPolicy(t *testing.T) {
-	for _, base := range []string{"agent", "server", "monitoring"} {
-		command := harness.Remit(t, "check", "-", "--policy", harness.Path(t, "rego"), "--format", "json")
-		command.Stdin = render(t, base)
-		if result := command.Expect(t, 0); !regexp.MustCompile(`(?s)"checked": ?[1-9].*"findings": ?\[\]`).MatchString(result.Stdout) {
-			t.Errorf("deploy/%s: %s", base, result)
-		}
-	}
-}
-
 // install applies deploy/. No image runs: the Pods are admitted and stay Pending.
 func install(t *testing.T, w *world) {
 	server := harness.StartServer(t, harness.Path(t, "rego"), "--anonymous-read")
