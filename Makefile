@@ -72,6 +72,10 @@ bench: build ## Measure Remit beside its peers; ONLY=REGEXP picks rows, LIBRARY=
 	@if sed -n 's/^func \(Benchmark[A-Za-z0-9]*\).*/\1/p' test/bench/*_test.go | grep -qiE '$(or $(ONLY),.)'; then \
 		LIBRARY='$(abspath $(LIBRARY))' scripts/with-tools $(DEMO_TOOLS) -- go test -tags e2e -run '^$$' -bench '(?i:$(or $(ONLY),.))' -benchtime 1x -timeout 60m ./test/bench -shrink $(or $(SHRINK),1); \
 	fi
+	@if echo BenchmarkScale | grep -qiE '$(or $(ONLY),.)'; then \
+		scripts/with-tools postgres initdb psql -- go test -tags e2e -run '^$$' -bench Scale -benchtime 1x -timeout 30m ./server \
+			-clusters $$((1000 / $(or $(SHRINK),1))) -denials $$((50000 / $(or $(SHRINK),1))); \
+	fi
 
 tools: ## Install what lint and e2e need
 	scripts/with-tools $(LINT_TOOLS) $(E2E_TOOLS)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/server/internal/store"
 	"github.com/remit/remit/test/harness"
 	"github.com/remit/remit/test/stage"
 )
@@ -68,7 +69,7 @@ func (c *cluster) expect(want string) {
 	var got []string
 	harness.Eventually(c.t, "the server to be idle", func() error {
 		ctx, never := c.t.Context(), time.Now().Add(time.Hour)
-		_, drained := c.db.NextEvent(ctx)
+		_, drained := c.db.NextEvent(ctx, &store.EventTurn{}, never)
 		searches, _ := c.db.RecordLanes(ctx, never)
 		deliveries, _ := c.db.OutboxLanes(ctx, never)
 		if drained == nil || len(searches)+len(deliveries) > 0 {

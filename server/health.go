@@ -14,6 +14,7 @@ import (
 // healthRoutes never ask the database: a replica that has lost it should stay in service.
 func (s *Server) healthRoutes(shelf *distribute.Shelf) []httpapi.Route {
 	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.measureStorage()
 	alive := func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") }
 	ready := func(c echo.Context) error {
 		// A server that takes uploads is ready without a release, or it could never be sent one.

@@ -16,7 +16,7 @@ import (
 	"github.com/remit/remit/server/internal/store"
 )
 
-var pages = []string{"/", "/denials", "/denials/:id", "/trends", "/rules", "/rules/:rule", "/releases", "/releases/:channel/:sequence", "/fleet", "/decisions", "/decisions/:thread", "/style.css"}
+var pages = []string{"/", "/denials", "/denials/:id", "/trends", "/rules", "/rules/:rule", "/releases", "/releases/:channel/:sequence", "/fleet", "/decisions", "/decisions/:thread", "/dead-letters", "/style.css"}
 
 func TestOpenAPIDescribesEveryRouteAndItsAnswer(t *testing.T) {
 	t.Parallel()

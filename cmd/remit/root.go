@@ -25,7 +25,7 @@ var helpGroups = []struct {
 	{"Write policy:", []string{"init", "add", "lint", "test", "rules", "impact", "schema"}},
 	{"Release it:", []string{"keygen", "build", "verify", "publish", "promote", "rollback", "releases", "mirror"}},
 	{"Check a change:", []string{"check", "pr", "render"}},
-	{"Run the service:", []string{"serve", "agent", "token", "sign-in", "fleet", "denials", "routing", "history", "backup"}},
+	{"Run the service:", []string{"serve", "agent", "token", "sign-in", "fleet", "denials", "dead-letters", "routing", "history", "backup"}},
 }
 
 func newRootCommand() *cobra.Command {

@@ -55,6 +55,44 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: The server cannot reach its database, and serves only the releases that it holds.
+        - alert: RemitDiskFilling
+          expr: remit_data_free_bytes / remit_data_size_bytes < 0.1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: Less than a tenth of the server's data volume is free.
+        - alert: RemitDatabaseWritesFail
+          expr: increase(remit_database_write_failures_total[5m]) > 0
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: The database keeps failing writes, so releases and denials are not recorded. Its disk may be full. The log has the cause.
+        - alert: RemitPolicyFetchHung
+          expr: max_over_time(remit_policy_fetch_seconds[5m]) > 120
+          labels: {severity: warning}
+          annotations:
+            summary: A fetch of the policy repository has run for over two minutes. New commits are not being released.
+        - alert: RemitIntakeStalled
+          expr: remit_intake_lag_seconds > 300
+          labels: {severity: critical}
+          annotations:
+            summary: An agent's report has waited for five minutes, so new denials are not being recorded in time.
+        - alert: RemitSearchStalled
+          expr: max_over_time(remit_search_lag_seconds[10m]) > 300
+          labels: {severity: warning}
+          annotations:
+            summary: The search for a denial's cause is five minutes overdue, so its team has not been told. A GitOps repository's remote may be hanging.
+        - alert: RemitDeliveriesFailing
+          expr: remit_delivery_failing_seconds > 900
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: A message, comment or status has not been delivered for 15 minutes. The log has its address and the error.
+        - alert: RemitDeadLetters
+          expr: remit_dead_letters > 0
+          labels: {severity: warning}
+          annotations:
+            summary: "The server has set aside a dead letter of the kind {{ $labels.kind }}. Run remit dead-letters list."
         - alert: RemitGateNotSweeping
           expr: time() - remit_gate_swept_timestamp_seconds > 1800
           for: 10m

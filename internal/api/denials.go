@@ -22,6 +22,8 @@ type Denial struct {
 	Violations  []LocatedViolation `json:"violations"`
 	Sightings   []Sighting         `json:"sightings"`
 	Attribution Attribution        `json:"attribution"`
+	// OtherClusters counts the clusters whose sightings are left out, as they are from a message about a large fleet.
+	OtherClusters int `json:"otherClusters,omitempty"`
 	// Teams is empty if no route matched, and the fallback channels were told.
 	Teams []string `json:"teams,omitempty"`
 	// Channels are those that have been, or are about to be, told.
@@ -42,8 +44,8 @@ type Denial struct {
 	Undelivered []Delivery      `json:"undelivered,omitempty"`
 }
 
-// maxTimeline keeps a record that flaps for months from growing without end.
-const maxTimeline = 200
+// MaxTimeline keeps a record that flaps for months from growing without end.
+const MaxTimeline = 200
 
 // Note adds an entry to the timeline, in its place by time. The oldest entries always stay.
 func (d *Denial) Note(at time.Time, kind TimelineKind, cluster, text string) {
@@ -55,8 +57,8 @@ func (d *Denial) Note(at time.Time, kind TimelineKind, cluster, text string) {
 	}
 	d.Timeline = append(d.Timeline, entry)
 	slices.SortStableFunc(d.Timeline, func(a, b TimelineEntry) int { return a.Time.Compare(b.Time) })
-	if len(d.Timeline) > maxTimeline {
-		d.Timeline = slices.Delete(d.Timeline, maxTimeline/2, maxTimeline/2+1)
+	if len(d.Timeline) > MaxTimeline {
+		d.Timeline = slices.Delete(d.Timeline, MaxTimeline/2, MaxTimeline/2+1)
 	}
 }
 
@@ -166,6 +168,8 @@ type Sighting struct {
 	Unenforced *Unenforced `json:"unenforced,omitempty"`
 	// Audited says that an audit has found it too.
 	Audited bool `json:"audited,omitempty"`
+	// Unconfirmed says that the cluster's last audit did not find it again, and could not show that it is over either.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 
 	// WaitingFor is set once git no longer has the violation, while other refusals keep the unit from applying that.
 	WaitingFor []Blocker `json:"waitingFor,omitempty"`
@@ -174,6 +178,11 @@ type Sighting struct {
 	LastSeen  time.Time `json:"lastSeen"`
 	// Ended is nil until there is evidence that it is over.
 	Ended *Evidence `json:"ended,omitempty"`
+}
+
+// Recurs reports whether the cluster's audits keep finding it, so that it was last seen by the last of them.
+func (s Sighting) Recurs() bool {
+	return s.Audited && !s.Unconfirmed && s.Ended == nil && s.Kind != SightingApply
 }
 
 // Evidence is the report that ended a [Sighting].
@@ -312,6 +321,8 @@ type Delivery struct {
 	Attempts int       `json:"attempts"`
 	Next     time.Time `json:"next"`
 	Error    string    `json:"error,omitempty"` // Of the last attempt.
+	// SetAside is when it became a [DeadLetter]. There is then no next attempt.
+	SetAside time.Time `json:"setAside,omitzero"`
 }
 
 // Notification is the body that a generic webhook is sent.

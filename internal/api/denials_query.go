@@ -114,10 +114,9 @@ func oneOf[T ~string](name string, value T, known ...T) error {
 
 // TeamDenials counts one team's open denials.
 type TeamDenials struct {
-	Team     string    `json:"team"` // [NoTeam] for those that no team owns.
-	Refused  int       `json:"refused"`
-	Warnings int       `json:"warnings"`
-	Oldest   time.Time `json:"oldest"`
+	Team     string `json:"team"` // [NoTeam] for those that no team owns.
+	Refused  int    `json:"refused"`
+	Warnings int    `json:"warnings"`
 }
 
 // Denials returns up to limit denials that match the filter.

@@ -88,9 +88,31 @@ func Post(ctx context.Context, config *routing.Config, channel, id string, body 
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
 		reply, _ := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes)) // The status says enough.
-		return fmt.Errorf("the channel answered %s %s", resp.Status, bytes.TrimSpace(reply))
+		return &StatusError{Code: resp.StatusCode, RetryAfter: retryAfter(resp.Header), answer: fmt.Sprintf("%s %s", resp.Status, bytes.TrimSpace(reply))}
 	}
 	return nil
+}
+
+// StatusError is an answer from a channel other than success.
+type StatusError struct {
+	Code int
+	// RetryAfter is how long the channel asked to be left alone, or 0.
+	RetryAfter time.Duration
+	answer     string
+}
+
+func (e *StatusError) Error() string { return "the channel answered " + e.answer }
+
+// retryAfter reads a Retry-After header, which holds either seconds or a date.
+func retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second
+	}
+	if at, err := http.ParseTime(value); err == nil {
+		return max(0, time.Until(at))
+	}
+	return 0
 }
 
 // withoutURL keeps a webhook's address, which is its password, out of logs and pages.

@@ -125,7 +125,7 @@ const (
 
 // objectLine names an object and, unless it is brief, its fault and its line.
 func objectLine(d api.Denial, brief bool) string {
-	text := d.Object.String() + " in " + list(d.Clusters())
+	text := d.Object.String() + " in " + Clusters(d)
 	if !brief && len(d.Violations) > 0 {
 		text += ": " + d.Violations[0].Message
 		if at := place(d.Violations[0].Location); at != "" {

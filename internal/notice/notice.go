@@ -129,13 +129,26 @@ func Where(d api.Denial) Section {
 	case saw(d, api.SightingDirect):
 		headline = "The cluster refused a direct write."
 	}
-	clusters := cmp.Or(strings.Join(RulesByCluster(d), "\n"), list(d.Clusters()))
+	clusters := cmp.Or(strings.Join(RulesByCluster(d), "\n"), Clusters(d))
 	return section(headline, "cluster", clusters, "unit", list(units), "effect", effect, "applied", list(applied), "held back", list(held))
 }
 
+// Clusters names the first few clusters that reported a denial, and counts the rest.
+func Clusters(d api.Denial) string {
+	clusters := d.Clusters()
+	if d.OtherClusters == 0 {
+		return list(clusters)
+	}
+	named := clusters[:min(len(clusters), maxNamed)]
+	return fmt.Sprintf("%s and %d more", strings.Join(named, ", "), len(clusters)-len(named)+d.OtherClusters)
+}
+
 // RulesByCluster says which cluster reported which rules, a line for each set of
-// rules. It is empty if all clusters reported the same.
+// rules. It is empty if all clusters reported the same, or if some of their sightings are left out.
 func RulesByCluster(d api.Denial) (lines []string) {
+	if d.OtherClusters > 0 {
+		return nil
+	}
 	rules, clusters := map[string][]string{}, map[string][]string{}
 	for _, s := range d.Sightings {
 		for _, v := range s.Violations {

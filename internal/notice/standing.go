@@ -79,7 +79,7 @@ func followed(a api.Attribution) string {
 
 // refusalLine says in a line what is wrong with an open refusal, for a commit's status.
 func refusalLine(d api.Denial) string {
-	clusters, rules := list(d.Clusters()), list(d.Rules())
+	clusters, rules := Clusters(d), list(d.Rules())
 	switch {
 	case d.Standing() == api.StandingGone:
 		return fmt.Sprintf("URGENT: %s is gone from %s, which refuses %s: %s", list(names(d.Gone())), clusters, d.Object, rules)

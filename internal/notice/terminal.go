@@ -3,6 +3,7 @@ package notice
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/api"
@@ -37,7 +38,7 @@ func WriteList(w io.Writer, denials api.DenialList, now time.Time) error {
 	}
 	t := report.NewTable(w, "ID", "STATE", "TEAM", "CLUSTER", "OBJECT", "RULE", "CAUSE", "OPENED")
 	for _, d := range denials.Denials {
-		t.Row(d.ID, Standing(d), list(d.Teams), list(d.Clusters()), d.Object.String(), list(d.Rules()), ShortCause(d.Attribution), report.Age(now.Sub(d.Opened)))
+		t.Row(d.ID, Standing(d), list(d.Teams), Clusters(d), d.Object.String(), list(d.Rules()), ShortCause(d.Attribution), report.Age(now.Sub(d.Opened)))
 	}
 	if len(denials.Denials) < denials.Total {
 		fmt.Fprintf(t, "\nThese are %d of %d. Narrow the filters, or raise --limit.\n", len(denials.Denials), denials.Total)
@@ -64,8 +65,35 @@ func Write(w io.Writer, d api.Denial) error {
 
 // Undelivered says what still waits in the outbox, and why.
 func Undelivered(d api.Delivery) string {
+	if !d.SetAside.IsZero() {
+		return fmt.Sprintf("Not delivered, and set aside: %s: %s. To send it again, run remit dead-letters retry %s", d.Target, d.Error, d.ID)
+	}
 	if d.Error == "" {
 		return fmt.Sprintf("Not delivered yet: %s, due at %s UTC.", d.Target, d.Next.UTC().Format(time.TimeOnly))
 	}
 	return fmt.Sprintf("Not delivered yet: %s, after %s: %s", d.Target, report.Count(d.Attempts, "attempt"), d.Error)
+}
+
+// DeadLetter says in a few words what was set aside.
+func DeadLetter(l api.DeadLetter) string {
+	if strings.HasPrefix(l.Subject, "channel ") {
+		return "a message to " + l.Subject
+	}
+	return l.Subject
+}
+
+// WriteDeadLetters prints a line for each dead letter.
+func WriteDeadLetters(w io.Writer, letters api.DeadLetterList, now time.Time) error {
+	if letters.Total == 0 {
+		_, err := fmt.Fprintln(w, "Nothing is set aside.")
+		return err
+	}
+	t := report.NewTable(w, "ID", "WHAT", "SET ASIDE", "ATTEMPTS", "LAST ERROR")
+	for _, l := range letters.Letters {
+		t.Row(l.ID, DeadLetter(l), report.Age(now.Sub(l.SetAside)), fmt.Sprint(l.Attempts), l.Error)
+	}
+	if len(letters.Letters) < letters.Total {
+		fmt.Fprintf(t, "\nThese are %d of %d. Raise --limit to see more.\n", len(letters.Letters), letters.Total)
+	}
+	return t.Flush()
 }

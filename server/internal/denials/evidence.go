@@ -26,19 +26,22 @@ func (in *intake) unit(ctx context.Context, e api.UnitEvent) error {
 	if newest, err := in.tx.PutUnitEvent(ctx, in.Cluster, in.Event); !newest {
 		return err
 	}
+	var steps []step
+	refusal := in.sighting(api.SightingApply, nil, nil)
+	describeRefusal(&refusal, e)
+	if err := in.atDestination(ctx, &refusal); err != nil {
+		return err
+	}
 	for _, d := range e.Denials {
-		seen := in.sighting(api.SightingApply, nil, d.Violations)
-		describeRefusal(&seen, e)
-		seen.DenialID, seen.Deletion = d.DenialID, d.Deletion
-		if err := in.atDestination(ctx, &seen); err != nil {
-			return err
-		}
+		seen := refusal
+		seen.Violations, seen.DenialID, seen.Deletion = d.Violations, d.DenialID, d.Deletion
 		if d.Object.Kind == "" {
 			d.Object = bundles.ObjectRef{Kind: e.Unit.Kind, Namespace: e.Unit.Namespace, Name: e.Unit.Name}
 		}
-		if err := in.see(ctx, d.Object, d.DeniedBy, seen); err != nil {
-			return err
-		}
+		steps = append(steps, in.stepsToSee(d.Object, d.DeniedBy, seen)...)
+	}
+	if err := in.run(ctx, steps); err != nil {
+		return err
 	}
 	return in.eachOpen(ctx, store.TagOpenUnit(in.Cluster, e.Unit), func(r *store.Record, s *api.Sighting) (bool, error) {
 		ofThisUnit := s.Kind == api.SightingApply && s.Unit != nil && s.UnitCluster() == in.Cluster && s.Unit.String() == e.Unit.String()
@@ -93,12 +96,28 @@ func (in *intake) put(ctx context.Context, r store.Record) error {
 	return in.tx.PutRecord(ctx, r)
 }
 
-// eachOpen visits the open sightings of the tagged records, and stores those that visit changed.
-func (in *intake) eachOpen(ctx context.Context, tag store.Tag, visit func(*store.Record, *api.Sighting) (bool, error)) error {
-	records, err := in.tx.RecordsTagged(ctx, tag)
-	if err != nil {
-		return err
+// visitor looks at an open sighting, and reports whether it changed it or its record.
+type visitor func(*store.Record, *api.Sighting) (bool, error)
+
+// eachOpen visits the open sightings that have a tag, and perhaps others of their records, from where the
+// last turn stopped. It always takes one batch, and stops when the turn is over.
+func (in *intake) eachOpen(ctx context.Context, tag store.Tag, visit visitor) error {
+	for {
+		records, next, err := in.tx.SightedWith(ctx, tag, in.progress.After)
+		if err != nil {
+			return err
+		}
+		if err := in.visitOpen(ctx, records, visit); err != nil || next == "" {
+			return err
+		}
+		in.progress.After = next
+		if time.Now().After(in.until) {
+			return errTurnOver
+		}
 	}
+}
+
+func (in *intake) visitOpen(ctx context.Context, records []store.Record, visit visitor) error {
 	for _, r := range records {
 		dirty := false
 		for i := range r.Sightings {
@@ -134,106 +153,6 @@ func (in *intake) end(r *store.Record, s *api.Sighting, evidence api.Evidence, t
 
 func over(d api.Denial) bool {
 	return !slices.ContainsFunc(d.Sightings, func(s api.Sighting) bool { return s.Ended == nil })
-}
-
-// audit takes one page of an audit. The last page of a complete one ends what the audit did not find.
-func (in *intake) audit(ctx context.Context, page api.AuditEvent) error {
-	for _, result := range page.Results {
-		if err := in.noteExpiries(ctx, result); err != nil {
-			return err
-		}
-		seen := in.sighting(api.SightingStored, result.Unit, result.Violations)
-		seen.Audited, seen.Marked = true, result.Marked
-		if err := in.see(ctx, result.Workload, api.DeniedByRemit, seen); err != nil {
-			return err
-		}
-		for _, refusal := range result.Refused {
-			seen := in.sighting(api.SightingController, result.Unit, refusal.Violations)
-			seen.Audited, seen.Marked, seen.DenialID, seen.Admitted = true, result.Marked, refusal.DenialID, refusal.Admitted
-			if err := in.see(ctx, result.Workload, refusal.DeniedBy, seen); err != nil {
-				return err
-			}
-		}
-	}
-	if page.Summary == nil || !page.Summary.Complete {
-		return nil
-	}
-	results, whole, err := in.wholeAudit(ctx, page)
-	if !whole {
-		return err
-	}
-	return in.eachOpen(ctx, store.TagOpenIn(in.Cluster), func(r *store.Record, s *api.Sighting) (bool, error) {
-		if s.Cluster != in.Cluster || !in.auditCanEnd(*s, page.Started) {
-			return false, nil
-		}
-		near := slices.Concat(results[r.Object.String()], results["Namespace "+r.Object.Namespace])
-		outcome, text := audited(r.Denial, *s, near, page.Summary.Rules)
-		if outcome == "" {
-			firstAudit := s.Unenforced != nil && !s.Audited
-			s.Audited = s.Audited || firstAudit
-			return firstAudit, nil
-		}
-		evidence := api.Evidence{Outcome: outcome, Audited: true}
-		unit, err := newestUnit(ctx, in.tx.Queries, s.UnitCluster(), s.Unit)
-		evidence.Unit = unit
-		in.end(r, s, evidence, text)
-		return true, err
-	})
-}
-
-// auditCanEnd reports whether an audit that started at a time is evidence about a sighting.
-func (in *intake) auditCanEnd(s api.Sighting, started time.Time) bool {
-	switch {
-	case s.Unenforced != nil:
-		return s.Unenforced.Time.Before(started)
-	case s.Kind == api.SightingApply:
-		// A refused object is not in the cluster, so its unit's status decides. A hub may have yet to name that unit.
-		return s.Unit == nil && s.LastSeen.Add(time.Duration(in.config.Settle)).Before(started)
-	}
-	return s.LastSeen.Before(started)
-}
-
-// audited says how a complete audit's results for an object and its Namespace end a sighting. The outcome is empty if they do not.
-func audited(d api.Denial, s api.Sighting, results []api.AuditResult, ran []string) (outcome api.Outcome, text string) {
-	some := func(test func(api.AuditResult) bool) bool { return slices.ContainsFunc(results, test) }
-	if d.DeniedBy != api.DeniedByRemit {
-		if some(func(result api.AuditResult) bool {
-			return slices.ContainsFunc(result.Refused, func(refusal api.PodRefusal) bool { return refusal.DeniedBy == d.DeniedBy })
-		}) {
-			return "", ""
-		}
-		return api.OutcomeCleared, "A complete audit found that the gate no longer refuses the workload's Pods."
-	}
-	outcome, text = api.OutcomeCleared, "A complete audit found the object clean or gone."
-	for _, v := range s.Violations {
-		onlyWarns := func(found api.Violation) bool { return found.Rule == v.Rule && found.Enforcement != bundles.Deny }
-		switch {
-		case s.Unenforced != nil && some(func(result api.AuditResult) bool { return slices.ContainsFunc(result.Violations, onlyWarns) }):
-			outcome, text = api.OutcomeRelaxed, fmt.Sprintf("A complete audit found that rule %s no longer denies.", v.Rule)
-		case some(func(result api.AuditResult) bool { return result.Holds(v.Rule, d.Object) }):
-			return "", ""
-		case some(func(result api.AuditResult) bool { return slices.Contains(result.Exempted, v.Rule) }):
-			outcome, text = api.OutcomeExempted, "A complete audit found the object exempted."
-		case !slices.Contains(ran, v.Rule):
-			outcome, text = api.OutcomeRelaxed, fmt.Sprintf("A complete audit ran without rule %s.", v.Rule)
-		}
-	}
-	return outcome, text
-}
-
-// wholeAudit gives an audit's results by workload, if every page has arrived.
-func (in *intake) wholeAudit(ctx context.Context, last api.AuditEvent) (map[string][]api.AuditResult, bool, error) {
-	events, err := in.tx.AuditPages(ctx, in.Cluster, last.Run)
-	results, pages := map[string][]api.AuditResult{}, map[int]bool{}
-	for _, event := range events {
-		if n := event.Audit.Page; n >= 0 && n <= last.Page {
-			pages[n] = true
-		}
-		for _, result := range event.Audit.Results {
-			results[result.Workload.String()] = append(results[result.Workload.String()], result)
-		}
-	}
-	return results, err == nil && len(pages) == last.Page+1, err
 }
 
 // newestUnit gives a unit with the revisions that it last reported, which may be later than a sighting's.

@@ -115,7 +115,7 @@ func (w *holdWatch) review(ctx context.Context, cluster string) error {
 			current = append(current, hold)
 		}
 	}
-	return errors.Join(append(failures, w.db.UpdateDenials(ctx, func(tx *store.Tx) error { return w.record(ctx, tx, jam, current) }))...)
+	return errors.Join(append(failures, w.recordHolds(ctx, current), w.recordWaits(ctx, jam, refusals))...)
 }
 
 func sameHold(a, b api.Hold) bool {
@@ -133,40 +133,66 @@ func (w *holdWatch) heldIn(ctx context.Context, inquiry *attribute.Inquiry, jam 
 	return slices.DeleteFunc(holds, func(h api.Hold) bool { return jam.blames(refused, h) }), err
 }
 
-func (w *holdWatch) record(ctx context.Context, tx *store.Tx, jam *jam, holds []api.Hold) error {
-	now := time.Now()
-	for _, hold := range holds {
+// changesAtOnce bounds a transaction that records holds or waits.
+const changesAtOnce = 50
+
+func (w *holdWatch) recordHolds(ctx context.Context, holds []api.Hold) error {
+	return inBatches(ctx, w.db, holds, func(tx *store.Tx, hold api.Hold) error {
+		now := time.Now()
 		changed, err := tx.PutHold(ctx, hold, now)
-		if err == nil && changed {
-			err = outbox.UpdateHeld(ctx, tx, hold, now)
+		if err != nil || !changed {
+			return err
 		}
+		return outbox.UpdateHeld(ctx, tx, hold, now)
+	})
+}
+
+func (w *holdWatch) recordWaits(ctx context.Context, jam *jam, refusals []store.Record) error {
+	changed := slices.DeleteFunc(refusals, func(r store.Record) bool { return !jam.updateWaits(&r) })
+	return inBatches(ctx, w.db, changed, func(tx *store.Tx, old store.Record) error {
+		// The record is read again, because intake has gone on meanwhile.
+		r, err := tx.Record(ctx, old.ID)
 		if err != nil {
+			return ignoreAbsent(err)
+		}
+		return recordWait(ctx, tx, jam, r, time.Now())
+	})
+}
+
+func inBatches[T any](ctx context.Context, db *store.Store, items []T, change func(*store.Tx, T) error) error {
+	for batch := range slices.Chunk(items, changesAtOnce) {
+		if err := db.UpdateDenials(ctx, func(tx *store.Tx) error {
+			for _, item := range batch {
+				if err := change(tx, item); err != nil {
+					return err
+				}
+			}
+			return nil
+		}); err != nil {
 			return err
 		}
 	}
-	// The records are read again, because intake has gone on meanwhile.
-	refusals, err := tx.RefusalsIn(ctx, jam.cluster)
-	for _, r := range refusals {
-		if err := recordWait(ctx, tx, jam, r, now); err != nil {
-			return err
+	return nil
+}
+
+// updateWaits sets whom a record's refusals in this cluster wait for, and reports whether that changed any.
+func (j *jam) updateWaits(r *store.Record) (changed bool) {
+	for i := range r.Sightings {
+		s := &r.Sightings[i]
+		if !j.concerns(*s) {
+			continue
+		}
+		if blockers, known := j.waitOf(r.ID, *s.Unit); known && !reflect.DeepEqual(blockers, s.WaitingFor) {
+			s.WaitingFor, changed = blockers, true
 		}
 	}
-	return err
+	return changed
 }
 
 // recordWait stores whom a fixed refusal waits for. Its channels hear when the wait begins, and not each time that the queue changes.
 func recordWait(ctx context.Context, tx *store.Tx, jam *jam, r store.Record, now time.Time) error {
-	waited, changed := len(r.WaitingFor()) > 0, false
-	for i := range r.Sightings {
-		s := &r.Sightings[i]
-		if !jam.concerns(*s) {
-			continue
-		}
-		if blockers, known := jam.waitOf(r.ID, *s.Unit); known && !reflect.DeepEqual(blockers, s.WaitingFor) {
-			s.WaitingFor, changed = blockers, true
-		}
-	}
-	if !changed {
+	waited := len(r.WaitingFor()) > 0
+	if !jam.updateWaits(&r) {
 		return nil
 	}
 	blockers := r.WaitingFor()

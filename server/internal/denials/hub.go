@@ -22,10 +22,10 @@ func (in *intake) atDestination(ctx context.Context, seen *api.Sighting) (err er
 
 // policyOf gives the release that a cluster's agents last reported, and whether any agent reports under that name.
 func (in *intake) policyOf(ctx context.Context, cluster string) (policy api.ActivePolicy, reports bool, err error) {
-	members, err := in.tx.Members(ctx)
+	members, err := in.tx.MembersOf(ctx, cluster)
 	var newest time.Time
 	for _, m := range members {
-		if m.Cluster == cluster && m.Kind == api.MemberAgent && m.LastSeen.After(newest) {
+		if m.Kind == api.MemberAgent && m.LastSeen.After(newest) {
 			policy, newest = api.ActivePolicy{Revision: m.Revision, Channel: m.Channel, Sequence: m.Sequence, KeyID: m.KeyID}, m.LastSeen
 		}
 	}

@@ -3,6 +3,7 @@ package denials
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -41,7 +42,8 @@ type result struct {
 func (s *Service) inquire(ctx context.Context, lane string) error {
 	return s.db.Exclusively(ctx, "inquiry/"+lane, func() error {
 		start := time.Now()
-		due, err := s.db.DueRecords(ctx, lane, start, roundRecords)
+		turn, _ := s.turns.LoadOrStore(lane, &store.SearchTurn{})
+		due, more, err := s.db.DueRecords(ctx, lane, start, roundRecords, turn.(*store.SearchTurn))
 		if err != nil {
 			return err
 		}
@@ -53,20 +55,61 @@ func (s *Service) inquire(ctx context.Context, lane string) error {
 				break
 			}
 		}
-		var resolved []api.Denial
-		if err := s.db.UpdateDenials(ctx, func(tx *store.Tx) (err error) {
-			resolved, err = s.file(ctx, tx, results)
-			return err
-		}); err != nil {
-			return err
-		}
-		for _, d := range resolved {
-			for _, team := range d.TeamLabels() {
-				s.resolved.WithLabelValues(team, string(d.Severity), string(d.Resolution.Outcome)).Observe(d.Resolution.Time.Sub(d.Opened).Seconds())
+		for batch := range batchesOf(results) {
+			if err := s.fileBatch(ctx, batch, outcomesIn(results) >= floodOutcomes); err != nil {
+				return err
 			}
+		}
+		if more {
+			return store.ErrUnfinished
 		}
 		return nil
 	})
+}
+
+// floodOutcomes is how many outcomes one transaction stores. A round that has as many is part of
+// a flood, whose news goes into the channels' digests rather than into a message for each transaction.
+const floodOutcomes = 50
+
+func outcomesIn(results []result) (count int) {
+	for _, found := range results {
+		if found.record.Attribution.Cause != api.CausePending {
+			count++
+		}
+	}
+	return count
+}
+
+// batchesOf splits a round's results between transactions. Only outcomes fill a batch, so that causes stay together.
+func batchesOf(results []result) iter.Seq[[]result] {
+	return func(yield func([]result) bool) {
+		start := 0
+		for end := 1; end <= len(results); end++ {
+			if end < len(results) && outcomesIn(results[start:end]) < floodOutcomes {
+				continue
+			}
+			if !yield(results[start:end]) {
+				return
+			}
+			start = end
+		}
+	}
+}
+
+func (s *Service) fileBatch(ctx context.Context, results []result, flood bool) error {
+	var resolved []api.Denial
+	if err := s.db.UpdateDenials(ctx, func(tx *store.Tx) (err error) {
+		resolved, err = s.file(ctx, tx, results, flood)
+		return err
+	}); err != nil {
+		return err
+	}
+	for _, d := range resolved {
+		for _, team := range d.TeamLabels() {
+			s.resolved.WithLabelValues(team, string(d.Severity), string(d.Resolution.Outcome)).Observe(d.Resolution.Time.Sub(d.Opened).Seconds())
+		}
+	}
+	return nil
 }
 
 func (s *Service) search(ctx context.Context, inquiry *attribute.Inquiry, r store.Record) (found result) {
@@ -95,8 +138,11 @@ func (s *Service) search(ctx context.Context, inquiry *attribute.Inquiry, r stor
 	return found
 }
 
-func (s *Service) file(ctx context.Context, tx *store.Tx, results []result) (resolved []api.Denial, err error) {
-	now := time.Now()
+func (s *Service) file(ctx context.Context, tx *store.Tx, results []result, flood bool) (resolved []api.Denial, err error) {
+	now, announceEnd := time.Now(), outbox.Announce
+	if flood {
+		announceEnd = outbox.AnnounceInDigest
+	}
 	for _, found := range results {
 		r, err := tx.Record(ctx, found.record.ID)
 		if err != nil {
@@ -115,7 +161,7 @@ func (s *Service) file(ctx context.Context, tx *store.Tx, results []result) (res
 				err = outbox.Announce(ctx, tx, s.config, &r, now)
 			} else if s.fileOutcome(&r, found, now) {
 				resolved = append(resolved, r.Denial)
-				err = outbox.Announce(ctx, tx, s.config, &r, now)
+				err = announceEnd(ctx, tx, s.config, &r, now)
 			}
 			if err == nil {
 				err = tx.PutRecord(ctx, r)
@@ -189,10 +235,8 @@ func mayBeBrief(ctx context.Context, tx *store.Tx, r store.Record, answer attrib
 		return false, nil
 	}
 	// An audit cannot see a Pod that was never made, so it may have ended the first report.
-	earlier, err := tx.RecordsOf(ctx, r.Object, now.Add(-podRetryWindow))
-	return !slices.ContainsFunc(earlier, func(other store.Record) bool {
-		return other.ID != r.ID && slices.Contains(other.Rules(), r.Violations[0].Rule)
-	}), err
+	earlier, err := tx.ReportedBefore(ctx, r.Denial, r.Violations[0].Rule, now.Add(-podRetryWindow))
+	return !earlier, err
 }
 
 // podRetryWindow is well above the longest that a controller waits between attempts.
@@ -227,13 +271,15 @@ const reopenWindow = 7 * 24 * time.Hour
 // join merges a record whose cause was just found into the object's earlier record of that cause, if there is one.
 // It is quiet if the channels have heard the denial end, and this is only a cluster that lags behind, or a warning.
 func join(ctx context.Context, tx *store.Tx, r store.Record, now time.Time) (joined store.Record, quiet bool, err error) {
-	records, err := tx.RecordsOf(ctx, r.Object, now.Add(-reopenWindow))
-	i := slices.IndexFunc(records, func(other store.Record) bool { return other.ID != r.ID && causeOf(other.Denial) == causeOf(r.Denial) })
-	if err != nil || i < 0 {
+	into, err := tx.SameDenial(ctx, r.Denial, now.Add(-reopenWindow))
+	if err != nil {
 		r.Note(now, api.TimelineAttributed, "", notice.Cause(r.Attribution))
+		return r, false, ignoreAbsent(err)
+	}
+	if into.Timeline, err = tx.Timeline(ctx, r.ID); err != nil {
 		return r, false, err
 	}
-	into, seen := records[i], r.Sightings[0]
+	seen := r.Sightings[0]
 	j := slices.IndexFunc(into.Sightings, func(s api.Sighting) bool { return samePlace(s, seen) })
 	again := j >= 0 && into.Sightings[j].Ended != nil
 	quiet = into.Told == string(api.DenialResolved) && (seen.Kind == api.SightingStored || !again)
@@ -255,23 +301,7 @@ func join(ctx context.Context, tx *store.Tx, r store.Record, now time.Time) (joi
 	}
 	into.LastSeen = later(into.LastSeen, r.LastSeen)
 	into.Teams, into.Attribution.Owners = union(into.Teams, r.Teams), union(into.Attribution.Owners, r.Attribution.Owners)
-	for _, entry := range r.Timeline {
-		into.Note(entry.Time, entry.Kind, entry.Cluster, entry.Text)
-	}
 	return into, quiet, tx.DeleteRecord(ctx, r.ID)
-}
-
-// causeOf is the same for two records of one object that are one denial.
-func causeOf(d api.Denial) string {
-	a := d.Attribution
-	key := fmt.Sprintln(d.DeniedBy, d.Severity, a.Cause, a.Repository, a.Writer)
-	switch {
-	case a.Commit != nil:
-		key += a.Commit.ID
-	case a.Release != nil:
-		key += a.Release.Revision // A promotion gives the same content another name.
-	}
-	return key
 }
 
 func union(a, b []string) []string {

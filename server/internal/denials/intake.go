@@ -10,51 +10,34 @@ import (
 	"strings"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/decide"
 	"github.com/remit/remit/server/internal/store"
 )
 
-const (
-	// MaxOpenWarnings is how many open records a cluster may have before its new warnings are
-	// dropped. Refusals have as much room again, so that warnings cannot crowd them out.
-	MaxOpenWarnings = 20_000
-	// intakeSlice is how long one transaction goes on taking events while other writers wait.
-	intakeSlice = 200 * time.Millisecond
-)
+// MaxOpenWarnings is how many open records a cluster may have before its new warnings are
+// dropped. Refusals have as much room again, so that warnings cannot crowd them out.
+const MaxOpenWarnings = 20_000
 
-// intake is the taking of one event.
+// intake is one turn at the taking of one event.
 type intake struct {
 	*Service
-	tx *store.Tx
-	store.StoredEvent
-	now time.Time
+	tx     *store.Tx
+	audits *lru.Cache[string, auditResults]
+	api.Event
+	Cluster string
+	// progress is where the last turn stopped, and is moved on by this one.
+	progress   *store.EventProgress
+	now, until time.Time
 	// open counts the cluster's open records, from the first time that one is to be added.
 	open *int
 }
 
-func (s *Service) takeEvents(ctx context.Context) error {
-	for {
-		if _, err := s.db.NextEvent(ctx); err != nil {
-			return ignoreAbsent(err)
-		}
-		if err := s.db.UpdateDenials(ctx, func(tx *store.Tx) error {
-			for start := time.Now(); time.Since(start) < intakeSlice; {
-				event, err := tx.NextEvent(ctx)
-				if err != nil {
-					return ignoreAbsent(err)
-				}
-				if err := (&intake{Service: s, tx: tx, StoredEvent: event, now: time.Now()}).take(ctx); err != nil {
-					return err
-				}
-			}
-			return nil
-		}); err != nil {
-			return err
-		}
-	}
-}
+// errTurnOver stops the taking of an event that has more to do. All that was done so far stands.
+var errTurnOver = errors.New("the event's turn is over")
 
 func ignoreAbsent(err error) error {
 	if errors.Is(err, store.ErrNotFound) {
@@ -63,19 +46,46 @@ func ignoreAbsent(err error) error {
 	return err
 }
 
-func (in *intake) take(ctx context.Context) (err error) {
+func (in *intake) take(ctx context.Context) error {
 	switch {
 	case in.Admission != nil:
-		err = in.admission(ctx, *in.Admission)
+		return in.admission(ctx, *in.Admission)
 	case in.Unit != nil:
-		err = in.unit(ctx, *in.Unit)
+		return in.unit(ctx, *in.Unit)
 	case in.Audit != nil:
-		err = in.audit(ctx, *in.Audit)
+		return in.audit(ctx, *in.Audit)
 	}
-	if err != nil {
-		return err
+	return nil
+}
+
+// step is one short piece of what an event has to put on record. An event gives the same steps at each of its turns.
+type step func(context.Context) error
+
+// violationsPerStep keeps a step short even for an object with thousands of faults.
+const violationsPerStep = 100
+
+// stepsToSee gives the steps that file a sighting's violations.
+func (in *intake) stepsToSee(object bundles.ObjectRef, deniedBy string, seen api.Sighting) (steps []step) {
+	for violations := range slices.Chunk(seen.Violations, violationsPerStep) {
+		part := seen
+		part.Violations = violations
+		steps = append(steps, func(ctx context.Context) error { return in.see(ctx, object, deniedBy, part) })
 	}
-	return in.tx.FinishEvent(ctx, in.StoredEvent)
+	return steps
+}
+
+// run takes the steps that earlier turns have not. It always takes one, and stops when the turn is over.
+func (in *intake) run(ctx context.Context, steps []step) error {
+	for in.progress.Filed < len(steps) {
+		if err := steps[in.progress.Filed](ctx); err != nil {
+			return err
+		}
+		in.progress.Filed++
+		if in.progress.Filed < len(steps) && time.Now().After(in.until) {
+			return errTurnOver
+		}
+	}
+	return nil
 }
 
 func (in *intake) sighting(kind api.SightingKind, unit *api.Unit, violations []api.Violation) api.Sighting {
@@ -108,12 +118,12 @@ func (in *intake) admission(ctx context.Context, e api.AdmissionEvent) error {
 			describeRefusal(&seen, *last.Unit)
 		}
 	}
-	return in.see(ctx, cmp.Or(e.Workload, e.Object), api.DeniedByRemit, seen)
+	return in.run(ctx, in.stepsToSee(cmp.Or(e.Workload, e.Object), api.DeniedByRemit, seen))
 }
 
 // see files each of a sighting's violations under the record that has it, or under a new one.
 func (in *intake) see(ctx context.Context, object bundles.ObjectRef, deniedBy string, seen api.Sighting) error {
-	records, err := in.tx.RecordsOf(ctx, object, seen.LastSeen)
+	records, err := in.tx.RecordsNear(ctx, object, seen)
 	if err != nil {
 		return err
 	}
@@ -179,6 +189,9 @@ func holder(records []store.Record, deniedBy string, seen api.Sighting, v api.Vi
 }
 
 func (in *intake) repeat(r *store.Record, s *api.Sighting, seen api.Sighting, v api.Violation) {
+	// The time of the cluster's last audit stands for a finding that audits keep reporting, so that they rewrite nothing.
+	awaitsRepeat := r.Attribution.Cause == api.CausePending && r.Due.IsZero()
+	routine := seen.Audited && s.Recurs() && !awaitsRepeat && cmp.Or(seen.DenialID, s.DenialID) == s.DenialID
 	s.Audited, s.Requester = s.Audited || seen.Audited, cmp.Or(s.Requester, seen.Requester)
 	if i := slices.IndexFunc(s.Violations, func(had api.Violation) bool { return decide.SameReport(had, v) }); len(s.Violations[i].Path) == 0 {
 		s.Violations[i].Path = v.Path // A reconciler's status has only the field's name.
@@ -194,7 +207,8 @@ func (in *intake) repeat(r *store.Record, s *api.Sighting, seen api.Sighting, v 
 		s.Hub, s.Gone, s.Unenforced, s.Deletion = seen.Hub, seen.Gone, nil, s.Deletion || seen.Deletion
 		in.hasten(r)
 	}
-	if seen.LastSeen.After(s.LastSeen) {
+	if seen.LastSeen.After(s.LastSeen) && !routine {
+		s.Unconfirmed = s.Unconfirmed && !seen.Audited
 		s.LastSeen, s.DenialID = seen.LastSeen, cmp.Or(seen.DenialID, s.DenialID)
 		if r.LastSeen = later(r.LastSeen, seen.LastSeen); r.Due.IsZero() {
 			in.hasten(r)

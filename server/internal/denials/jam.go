@@ -15,6 +15,8 @@ type jam struct {
 	units   map[string]api.Event
 	// refusals holds the open refusals of each unit that is refused now.
 	refusals map[string][]refusal
+	// states holds the state of each of those, by its unit and its denial.
+	states map[[2]string]attribute.GitState
 }
 
 // refusal is a denial, and how it stands at the revision that its unit tried last.
@@ -24,7 +26,7 @@ type refusal struct {
 }
 
 func newJam(ctx context.Context, inquiry *attribute.Inquiry, cluster string, events []api.Event, records []store.Record) (*jam, error) {
-	j := &jam{cluster: cluster, units: map[string]api.Event{}, refusals: map[string][]refusal{}}
+	j := &jam{cluster: cluster, units: map[string]api.Event{}, refusals: map[string][]refusal{}, states: map[[2]string]attribute.GitState{}}
 	for _, event := range events {
 		j.units[event.Unit.Unit.String()] = event
 	}
@@ -48,6 +50,7 @@ func newJam(ctx context.Context, inquiry *attribute.Inquiry, cluster string, eve
 				}
 			}
 			j.refusals[s.Unit.String()] = append(j.refusals[s.Unit.String()], found)
+			j.states[[2]string{s.Unit.String(), r.ID}] = found.state
 		}
 	}
 	return j, nil
@@ -117,10 +120,9 @@ func (j *jam) blames(units []string, hold api.Hold) bool {
 // waitOf lists what a refusal waits for in a unit, which is nothing unless it is fixed in git. The
 // answer is not known while the unit is not refused: its next report either ends the denial or refuses again.
 func (j *jam) waitOf(denial string, unit api.Unit) (blockers []api.Blocker, known bool) {
-	refusals := j.refusals[unit.String()]
-	i := slices.IndexFunc(refusals, func(r refusal) bool { return r.ID == denial })
-	if i < 0 || refusals[i].state != attribute.Fixed {
-		return nil, i >= 0
+	state, known := j.states[[2]string{unit.String(), denial}]
+	if !known || state != attribute.Fixed {
+		return nil, known
 	}
 	return j.blockersOf([]string{unit.String()})
 }

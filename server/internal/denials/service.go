@@ -5,6 +5,9 @@
 // The inquiry finds each record's cause, joins those of one object that share a
 // cause, and queues the news in the same transaction. It also finds the outcome,
 // once every cluster has shown that the denial is over.
+//
+// All of this is done in short transactions, in which the clusters take turns.
+// An event that keeps failing is set aside as a dead letter.
 package denials
 
 import (
@@ -12,6 +15,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -34,11 +38,13 @@ type Service struct {
 	log      *slog.Logger
 	resolved *prometheus.HistogramVec
 	overflow prometheus.Counter
+	// turns holds a *store.SearchTurn for each lane.
+	turns sync.Map
 }
 
 // New returns a service on the database.
 func New(db *store.Store, config *routing.Config, finder *attribute.Finder, log *slog.Logger, metrics prometheus.Registerer) *Service {
-	metrics.MustRegister(openDenials{db})
+	metrics.MustRegister(openDenials{db}, backlog{db})
 	return &Service{
 		db: db, config: config, finder: finder, log: log,
 		resolved: promauto.With(metrics).NewHistogramVec(prometheus.HistogramOpts{
@@ -55,7 +61,7 @@ func New(db *store.Store, config *routing.Config, finder *attribute.Finder, log 
 func (s *Service) Workers() []func(context.Context, *slog.Logger) {
 	return []func(context.Context, *slog.Logger){
 		func(ctx context.Context, log *slog.Logger) {
-			s.db.Watch(ctx, log, store.TopicEvents, 2*time.Second, s.takeEvents)
+			s.db.Watch(ctx, log, store.TopicEvents, 2*time.Second, s.newScheduler().takeEvents)
 		},
 		func(ctx context.Context, log *slog.Logger) {
 			s.db.RunLanes(ctx, log, store.Lanes{Topic: store.TopicDenials, Width: 4, Due: s.db.RecordLanes, Work: s.inquire})
@@ -74,20 +80,29 @@ func (s *Service) Workers() []func(context.Context, *slog.Logger) {
 const eventMemory = 48 * time.Hour
 
 func (s *Service) prune(ctx context.Context) error {
-	return s.db.UpdateDenials(ctx, func(tx *store.Tx) error {
-		if err := tx.PruneEvents(ctx, time.Now().Add(-eventMemory)); err != nil {
+	for more := true; more; {
+		if err := s.db.UpdateDenials(ctx, func(tx *store.Tx) (err error) {
+			if more, err = tx.PruneEvents(ctx, time.Now().Add(-eventMemory)); err != nil || more {
+				return err
+			}
+			more, err = tx.PruneDenials(ctx, time.Now().Add(-time.Duration(s.config.Retention)))
+			return err
+		}); err != nil {
 			return err
 		}
-		return tx.PruneDenials(ctx, time.Now().Add(-time.Duration(s.config.Retention)))
-	})
+	}
+	return nil
 }
 
-// Routes returns the route that agents report to, and those that show denials.
+// Routes returns the route that agents report to, those that show denials, and those of dead letters.
 func (s *Service) Routes() []httpapi.Route {
 	return []httpapi.Route{
 		{Method: http.MethodPost, Path: api.ReportsPath, Access: httpapi.Report, MaxBodyBytes: api.MaxReportBytes, Handle: s.takeReport},
 		{Method: http.MethodGet, Path: api.DenialsPath, Access: httpapi.Read, Handle: s.list},
 		{Method: http.MethodGet, Path: api.DenialsPath + "/:id", Access: httpapi.Read, Handle: s.show},
+		{Method: http.MethodGet, Path: api.DeadLettersPath, Access: httpapi.Read, Handle: s.listDeadLetters},
+		{Method: http.MethodPost, Path: api.DeadLettersPath + "/:id/retry", Access: httpapi.Publish, Handle: s.changeDeadLetters((*store.Tx).RetryDeadLetters)},
+		{Method: http.MethodDelete, Path: api.DeadLettersPath + "/:id", Access: httpapi.Publish, Handle: s.changeDeadLetters((*store.Tx).DiscardDeadLetters)},
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -51,6 +52,8 @@ type Follower struct {
 	handled sighting // The last that needed no build, or got one.
 	builds  *prometheus.CounterVec
 	failing prometheus.Gauge
+	// lookingSince is when the present look at the source began, and nil between looks.
+	lookingSince atomic.Pointer[time.Time]
 }
 
 // New returns a follower that has not looked at its source yet.
@@ -63,6 +66,12 @@ func New(opts Options) *Follower {
 		}, []string{"outcome"}),
 		failing: with.NewGauge(prometheus.GaugeOpts{Name: "remit_build_failing", Help: "1 while the newest state of the policy does not build."}),
 	}
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "remit_policy_fetch_seconds", Help: "How long the present fetch of the policy has been running, or 0."}, func() float64 {
+		if since := f.lookingSince.Load(); since != nil {
+			return time.Since(*since).Seconds()
+		}
+		return 0
+	})
 	f.settle = sync.OnceFunc(func() { close(f.settled) })
 	for _, outcome := range []api.BuildOutcome{api.BuildPublished, api.BuildUnchanged, api.BuildFailed} {
 		f.builds.WithLabelValues(string(outcome))
@@ -92,7 +101,9 @@ func (f *Follower) sync(ctx context.Context) error {
 		return err
 	}
 	f.showOutcome(previous.Outcome)
+	f.lookingSince.Store(new(time.Now()))
 	present, unread := f.Source.look(ctx)
+	f.lookingSince.Store(nil)
 	now := sighting{fingerprint: cmp.Or(present.fingerprint, unreadable), lastBuild: previous.ID}
 	if f.needsBuild(now, previous) {
 		err = f.DB.Exclusively(ctx, "build/"+f.Channel, func() error { return f.attempt(ctx, present, unread, previous) })

@@ -94,4 +94,17 @@ var operations = []operation{
 		},
 	},
 	{method: get, path: api.DenialsPath + "/:id", id: "getDenial", summary: "Gives a denial, by its id or the one in a refusal's text.", response: reflect.TypeFor[api.Denial]()},
+
+	{
+		method: get, path: api.DeadLettersPath, id: "listDeadLetters", summary: "Lists the events and deliveries that were set aside, newest first.",
+		query: []parameter{limit}, response: reflect.TypeFor[api.DeadLetterList](),
+	},
+	{
+		method: post, path: api.DeadLettersPath + "/:id/retry", id: "retryDeadLetter", summary: "Queues a dead letter again. The id all means every one.",
+		response: reflect.TypeFor[api.DeadLettersChanged](),
+	},
+	{
+		method: http.MethodDelete, path: api.DeadLettersPath + "/:id", id: "discardDeadLetter", summary: "Drops a dead letter. The id all means every one.",
+		response: reflect.TypeFor[api.DeadLettersChanged](),
+	},
 }

@@ -17,6 +17,15 @@ const DigestBatch = "digest"
 
 // Announce queues what a record's forge and channels have not heard yet. The caller stores the record afterwards.
 func Announce(ctx context.Context, tx *store.Tx, config *routing.Config, r *store.Record, now time.Time) error {
+	return announce(ctx, tx, config, r, r.Severity == api.SeverityWarning, now)
+}
+
+// AnnounceInDigest is [Announce] for one of a flood of records, whose news waits for the channels' next digest.
+func AnnounceInDigest(ctx context.Context, tx *store.Tx, config *routing.Config, r *store.Record, now time.Time) error {
+	return announce(ctx, tx, config, r, true, now)
+}
+
+func announce(ctx context.Context, tx *store.Tx, config *routing.Config, r *store.Record, inDigest bool, now time.Time) error {
 	news := string(r.Standing())
 	if r.Attribution.Cause == api.CausePending {
 		news = string(api.CausePending)
@@ -40,7 +49,7 @@ func Announce(ctx context.Context, tx *store.Tx, config *routing.Config, r *stor
 		if commit := r.Attribution.Commit; commit != nil {
 			d.Batch += " " + commit.ID
 		}
-		if r.Severity == api.SeverityWarning {
+		if inDigest {
 			d.Batch, d.Due = DigestBatch, now.Add(time.Duration(config.Digest))
 		}
 		if err := tx.Enqueue(ctx, d, r.ID, now); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,12 +15,21 @@ import (
 
 const maxListed = 100
 
+// abridged leaves out all but the first sightings of a warning or a resolved denial that a large fleet
+// shares. An open refusal keeps them all, because any one of them may change what there is to say.
+func abridged(d api.Denial) api.Denial {
+	if len(d.Sightings) <= maxListed || d.Severity == api.SeverityRefused && d.State == api.DenialOpen {
+		return d
+	}
+	clusters := len(d.Clusters())
+	d.Sightings = slices.Clone(d.Sightings[:maxListed]) // A copy, so that the rest can be freed.
+	d.OtherClusters = clusters - len(d.Clusters())
+	return d
+}
+
 // payload is the body for a generic webhook. A Slack-compatible one gets its text alone.
 func payload(id string, site notice.Site, denials []api.Denial, now time.Time) string {
 	message := api.Notification{ID: id, Time: now.UTC(), Text: site.Message(denials), Total: len(denials), Denials: denials[:min(len(denials), maxListed)]}
-	for i := range message.Denials {
-		message.Denials[i].Timeline = nil
-	}
 	body, _ := json.Marshal(message) // It was read from JSON.
 	return string(body)
 }

@@ -5,13 +5,16 @@
 // it sends, so that one replica sends and another takes over from one that died.
 // A comment or a status is the same however often it is sent. A channel can get
 // a message twice, with one id, if its sender dies before it notes the answer.
+// A delivery that its receiver refuses is set aside as a dead letter, so that it holds up no later news.
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -61,6 +64,9 @@ func New(db *store.Store, config *routing.Config, open func(string) (forge.Clien
 			Name: "remit_deliveries_total", Help: "Attempts to deliver a comment, status or message.",
 		}, []string{"result"}),
 	}
+	for _, result := range []string{"delivered", "failed", "set-aside"} {
+		s.attempts.WithLabelValues(result)
+	}
 	for name := range config.Channels {
 		if err := chat.CheckSecret(config, name); err != nil {
 			return nil, fmt.Errorf("channel %s: %w", name, err)
@@ -77,39 +83,39 @@ func (s *Sender) Run(ctx context.Context, log *slog.Logger) {
 func (s *Sender) drain(ctx context.Context, lane string) error {
 	for {
 		d, err := s.claim(ctx, lane)
+		switch {
+		case err != nil:
+		case d.ID == "":
+			continue
+		case !d.Delivered.IsZero():
+			err = s.noteDelivered(ctx, d)
+		default:
+			err = s.attempt(ctx, d)
+		}
 		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		}
-		if err != nil || d.ID == "" {
-			return err
-		}
-		// A shutdown lets the attempt finish, so that a restart does not repeat it.
-		sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTime)
-		failure := s.send(sending, d)
-		cancel()
-		if err := s.finish(context.WithoutCancel(ctx), d, failure); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 }
 
-// claim returns the zero Delivery if it only dropped one that had no news left.
+// claim returns the zero Delivery if it only dropped one that had no news left. One that has been delivered needs no claim.
 func (s *Sender) claim(ctx context.Context, lane string) (claimed store.Delivery, err error) {
 	err = s.db.UpdateDenials(ctx, func(tx *store.Tx) error {
 		now := time.Now()
 		d, err := tx.NextDelivery(ctx, lane, now)
+		if err != nil || !d.Delivered.IsZero() {
+			claimed = d
+			return err
+		}
+		hasNews, err := tx.TellsOfDenials(ctx, d.ID)
 		if err != nil {
 			return err
 		}
-		records, err := tx.RecordsIn(ctx, d.ID)
-		if err != nil {
-			return err
-		}
-		if len(records) == 0 && !d.Alone {
+		if !hasNews && !d.Alone {
 			return tx.DeleteDelivery(ctx, d.ID)
-		}
-		if d.Address.Channel != "" && d.Payload == "" {
-			d.Payload = payload(d.ID, notice.Site(s.config.URL), denialsOf(records), now)
 		}
 		d.Attempts, d.Due = d.Attempts+1, now.Add(claimTime)
 		claimed = d
@@ -118,12 +124,52 @@ func (s *Sender) claim(ctx context.Context, lane string) (claimed store.Delivery
 	return claimed, err
 }
 
-func denialsOf(records []store.Record) []api.Denial {
-	denials := make([]api.Denial, len(records))
-	for i, r := range records {
-		denials[i] = r.Denial
+func (s *Sender) attempt(ctx context.Context, d store.Delivery) error {
+	if d.Address.Channel != "" && d.Payload == "" {
+		if err := s.compose(ctx, &d); err != nil {
+			return err
+		}
 	}
-	return denials
+	// A shutdown lets the attempt finish, so that a restart does not repeat it.
+	ctx = context.WithoutCancel(ctx)
+	sending, cancel := context.WithTimeout(ctx, sendTime)
+	defer cancel()
+	if failure := s.send(sending, d); failure != nil {
+		return s.noteFailure(ctx, d, failure)
+	}
+	s.attempts.WithLabelValues("delivered").Inc()
+	return s.noteDelivered(ctx, d)
+}
+
+// compose words a channel's message and stores it, so that a repeat is the same. It reads outside
+// any transaction, since a digest may tell of tens of thousands of denials, and renews the claim as it goes.
+func (s *Sender) compose(ctx context.Context, d *store.Delivery) error {
+	renew := func() error {
+		d.Due = time.Now().Add(claimTime)
+		return s.db.UpdateDenials(ctx, func(tx *store.Tx) error { return tx.Reschedule(ctx, *d) })
+	}
+	var denials []api.Denial
+	for after := ""; ; {
+		records, err := s.db.RecordsIn(ctx, d.ID, after)
+		if err == nil && time.Until(d.Due) < claimTime/2 {
+			err = renew()
+		}
+		if err != nil {
+			return err
+		}
+		if len(records) == 0 {
+			break
+		}
+		for _, r := range records {
+			denials, after = append(denials, abridged(r.Denial)), r.ID
+		}
+	}
+	if len(denials) == 0 {
+		return store.ErrNotFound // They were pruned just now, and the next claim drops the delivery.
+	}
+	slices.SortStableFunc(denials, func(a, b api.Denial) int { return a.Opened.Compare(b.Opened) })
+	d.Payload = payload(d.ID, notice.Site(s.config.URL), denials, time.Now())
+	return renew()
 }
 
 func (s *Sender) send(ctx context.Context, d store.Delivery) error {
@@ -162,39 +208,68 @@ func (s *Sender) send(ctx context.Context, d store.Delivery) error {
 	}
 }
 
-func (s *Sender) finish(ctx context.Context, d store.Delivery, failure error) error {
+func (s *Sender) noteFailure(ctx context.Context, d store.Delivery, failure error) error {
+	wait, setAside := afterFailure(failure, d.Attempts)
 	now := time.Now()
-	var first []api.Denial
-	err := s.db.UpdateDenials(ctx, func(tx *store.Tx) error {
-		if failure != nil {
-			d.Due, d.Error = now.Add(Backoff(d.Attempts)), report.Clip(report.OneLine(failure.Error()), maxErrorBytes)
-			return tx.Reschedule(ctx, d)
+	d.Due, d.Error = now.Add(wait), report.Clip(report.OneLine(failure.Error()), maxErrorBytes)
+	if setAside {
+		d.Due, d.SetAside = now, now
+		s.attempts.WithLabelValues("set-aside").Inc()
+		s.log.Error("a delivery was refused, and was set aside; see remit dead-letters list", "target", d.Target, "attempts", d.Attempts, "error", failure)
+	} else {
+		s.attempts.WithLabelValues("failed").Inc()
+		s.log.Warn("a delivery failed, and will be retried", "target", d.Target, "attempts", d.Attempts, "wait", wait, "error", failure)
+	}
+	return s.db.UpdateDenials(ctx, func(tx *store.Tx) error {
+		if setAside {
+			if err := supersede(ctx, tx, d); err != nil {
+				return err
+			}
 		}
-		records, err := tx.RecordsIn(ctx, d.ID)
+		return tx.Reschedule(ctx, d)
+	})
+}
+
+// supersede drops the earlier dead letters of a comment or a status, since each delivery of one says all that there is to say.
+func supersede(ctx context.Context, tx *store.Tx, d store.Delivery) error {
+	if d.Address.Channel != "" {
+		return nil
+	}
+	return tx.DropSetAside(ctx, d.Lane)
+}
+
+// noteDelivered puts a delivery on the timelines of a batch of its denials. If more are left, it stays in the outbox for those.
+func (s *Sender) noteDelivered(ctx context.Context, d store.Delivery) error {
+	delivered := cmp.Or(d.Delivered, time.Now())
+	var first []api.Denial
+	if err := s.db.UpdateDenials(ctx, func(tx *store.Tx) error {
+		records, more, err := tx.TakeRecordsFrom(ctx, d.ID)
 		if err != nil {
 			return err
 		}
 		for _, r := range records {
 			if r.Notified.IsZero() {
-				r.Notified, first = now, append(first, r.Denial)
+				r.Notified, first = delivered, append(first, r.Denial)
 			}
-			r.Note(now, api.TimelineNotified, "", "Delivered: "+d.Target+".")
+			r.Note(delivered, api.TimelineNotified, "", "Delivered: "+d.Target+".")
 			if err := tx.PutRecord(ctx, r); err != nil {
 				return err
 			}
 		}
+		if err := supersede(ctx, tx, d); err != nil {
+			return err
+		}
+		if more {
+			return tx.MarkDelivered(ctx, d.ID, delivered)
+		}
 		return tx.DeleteDelivery(ctx, d.ID)
-	})
-	if failure != nil {
-		s.attempts.WithLabelValues("failed").Inc()
-		s.log.Warn("a delivery failed, and will be retried", "target", d.Target, "attempts", d.Attempts, "error", failure)
+	}); err != nil {
 		return err
 	}
-	s.attempts.WithLabelValues("delivered").Inc()
 	for _, denial := range first {
 		for _, team := range denial.TeamLabels() {
-			s.notified.WithLabelValues(team, string(denial.Severity)).Observe(now.Sub(denial.Opened).Seconds())
+			s.notified.WithLabelValues(team, string(denial.Severity)).Observe(delivered.Sub(denial.Opened).Seconds())
 		}
 	}
-	return err
+	return nil
 }

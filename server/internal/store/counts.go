@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/api"
@@ -17,12 +19,35 @@ type Counts struct {
 
 // CountsBy counts the denials that match a filter, for each "rule" or each "team" that has any.
 func (q Queries) CountsBy(ctx context.Context, tag string, filter api.DenialFilter) ([]Counts, error) {
+	if filter == (api.DenialFilter{}) {
+		return q.keptCounts(ctx, tag)
+	}
 	where := matching(filter)
 	query := fmt.Sprintf(`SELECT value, COUNT(CASE WHEN state = %[1]s AND severity = %[2]s THEN 1 END),
 		COUNT(CASE WHEN state = %[1]s AND severity <> %[2]s THEN 1 END), COUNT(CASE WHEN state <> %[1]s THEN 1 END)
-		FROM denials JOIN denial_tags ON denial = id WHERE name = %[3]s AND %[4]s GROUP BY value ORDER BY 2 DESC, 3 DESC, 4 DESC, value`,
+		FROM denials JOIN denial_facets ON denial = id WHERE name = %[3]s AND %[4]s GROUP BY value ORDER BY 2 DESC, 3 DESC, 4 DESC, value`,
 		where.arg(api.DenialOpen), where.arg(api.SeverityRefused), where.arg(tag), where)
 	return selectAll(ctx, q, func(c *Counts) []any { return []any{&c.Name, &c.Refused, &c.Warnings, &c.Resolved} }, query, where.args...)
+}
+
+// keptCounts is [Queries.CountsBy] for all denials, from the counts that are kept as they change.
+func (q Queries) keptCounts(ctx context.Context, facet string) ([]Counts, error) {
+	return selectAll(ctx, q, func(c *Counts) []any { return []any{&c.Name, &c.Refused, &c.Warnings, &c.Resolved} },
+		`SELECT value, CAST(SUM(CASE WHEN bucket LIKE 'open refused %' THEN denials ELSE 0 END) AS BIGINT),
+		CAST(SUM(CASE WHEN bucket LIKE 'open warning %' THEN denials ELSE 0 END) AS BIGINT), CAST(SUM(CASE WHEN bucket LIKE 'resolved %' THEN denials ELSE 0 END) AS BIGINT)
+		FROM denial_counts WHERE name = $1 GROUP BY value ORDER BY 2 DESC, 3 DESC, 4 DESC, value`, facet)
+}
+
+// OpenByTeam counts the open denials of each team that has any, by team name.
+func (q Queries) OpenByTeam(ctx context.Context) (teams []api.TeamDenials, err error) {
+	counts, err := q.keptCounts(ctx, "team")
+	for _, c := range counts {
+		if c.Refused+c.Warnings > 0 {
+			teams = append(teams, api.TeamDenials{Team: c.Name, Refused: c.Refused, Warnings: c.Warnings})
+		}
+	}
+	slices.SortFunc(teams, func(a, b api.TeamDenials) int { return strings.Compare(a.Team, b.Team) })
+	return teams, err
 }
 
 // Period is a stretch of time in equal steps.
@@ -46,10 +71,10 @@ func (q Queries) ActivityBy(ctx context.Context, tag string, filter api.DenialFi
 		step, denials int
 	}
 	all := map[string]Activity{}
-	for _, column := range []string{"opened", "resolved"} {
+	for _, column := range []string{"denials.opened", "resolved"} {
 		where, group, from := matching(filter), "''", "denials"
 		if tag != "" {
-			group, from = "value", "denials JOIN denial_tags ON denial = id AND name = "+where.arg(tag)
+			group, from = "value", "denials JOIN denial_facets ON denial = id AND name = "+where.arg(tag)
 		}
 		start, end := where.arg(period.Start), where.arg(period.Start.Add(period.Step*time.Duration(period.Steps)))
 		query := fmt.Sprintf(`SELECT %[1]s, (%[2]s - %[3]s) / %[4]s, COUNT(*) FROM %[5]s WHERE %[2]s >= %[3]s AND %[2]s < %[6]s AND %[7]s GROUP BY 1, 2`,
@@ -62,7 +87,7 @@ func (q Queries) ActivityBy(ctx context.Context, tag string, filter api.DenialFi
 			if _, seen := all[c.name]; !seen {
 				all[c.name] = period.NoActivity()
 			}
-			if column == "opened" {
+			if column != "resolved" {
 				all[c.name].Opened[c.step] = c.denials
 			} else {
 				all[c.name].Resolved[c.step] = c.denials

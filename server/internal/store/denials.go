@@ -1,10 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/remit/remit/bundles"
@@ -14,121 +16,8 @@ import (
 // TopicDenials changes when a denial needs looking into.
 const TopicDenials Topic = "denials"
 
-// Record is a denial, and the work that it waits for.
-type Record struct {
-	api.Denial
-	// Due is when to look for its cause or its outcome. It is zero if neither is wanted.
-	Due      time.Time
-	Attempts int
-	// Lane groups the records that are looked into one at a time.
-	Lane string
-	// Told is what its channels last heard it to be: pending, a severity, or resolved.
-	Told string
-}
-
-// Tag is something that a denial can be found by.
-type Tag struct{ name, value string }
-
-// TagOpenIn finds the denials that have not ended in a cluster.
-func TagOpenIn(cluster string) Tag { return Tag{"open-in", cluster} }
-
-// TagOpenUnit finds the denials for which a unit's status is evidence.
-func TagOpenUnit(cluster string, unit api.Unit) Tag {
-	return Tag{"open-unit", cluster + " " + unit.String()}
-}
-
-// tagRefusedUnitIn names the tag whose value is a cluster in which the denial stops a unit.
-const tagRefusedUnitIn = "refused-unit-in"
-
-// TagCommit finds the denials that are blamed on a commit.
-func TagCommit(repository, commit string) Tag { return Tag{"commit", repository + " " + commit} }
-
-// TagPull finds the denials that are blamed on a pull request.
-func TagPull(repository string, number int) Tag {
-	return Tag{"pull", fmt.Sprint(repository, " ", number)}
-}
-
-// TagProposals finds a repository's denials that await a pull request from the server, or have one open.
-func TagProposals(repository string) Tag { return Tag{"proposal", repository} }
-
-// tagRuleIn finds the denials in which that very cluster reported that rule.
-func tagRuleIn(cluster, rule string) Tag { return Tag{"cluster-rule", cluster + " " + rule} }
-
-func tagsOf(d api.Denial) map[Tag]bool {
-	tags := map[Tag]bool{{"namespace", d.Object.Namespace}: true}
-	if d.Object.Kind == "Namespace" {
-		tags[Tag{"namespace", d.Object.Name}] = true
-	}
-	for name, values := range map[string][]string{"team": d.TeamLabels(), "rule": d.Rules(), "cluster": d.Clusters(), "word": wordsOf(d)} {
-		for _, value := range values {
-			tags[Tag{name, value}] = true
-		}
-	}
-	for _, s := range d.Sightings {
-		tags[Tag{"refusal", s.DenialID}] = true
-		for _, v := range s.Violations {
-			tags[tagRuleIn(s.Cluster, v.Rule)] = true
-		}
-		tags[TagOpenIn(s.Cluster)] = tags[TagOpenIn(s.Cluster)] || s.Ended == nil
-		if s.Ended == nil && s.Unit != nil && s.Kind == api.SightingApply {
-			tags[TagOpenUnit(s.UnitCluster(), *s.Unit)] = true
-			stopsUnit := Tag{tagRefusedUnitIn, s.UnitCluster()}
-			tags[stopsUnit] = tags[stopsUnit] || s.Unenforced == nil
-		}
-	}
-	tags[TagProposals(d.Attribution.Repository)] = d.AwaitsProposal() || d.Proposal != nil && d.Proposal.State == api.ProposalOpen
-	if commit := d.Attribution.Commit; commit != nil {
-		tags[TagCommit(d.Attribution.Repository, commit.ID)], tags[Tag{"author", commit.Pusher}] = true, true
-		if pull := commit.Pull; pull != nil {
-			tags[TagPull(d.Attribution.Repository, pull.Number)], tags[Tag{"author", pull.Author}] = true, true
-		}
-	}
-	return tags
-}
-
-const recordFields = `body, due, attempts, lane, told`
-
-func (q Queries) records(ctx context.Context, where string, args ...any) ([]Record, error) {
-	return selectAll(ctx, q, recordColumns, `SELECT `+recordFields+` FROM denials WHERE `+where, args...)
-}
-
-func recordColumns(r *Record) []any {
-	return []any{jsonColumn{&r.Denial}, timeColumn{&r.Due}, &r.Attempts, &r.Lane, &r.Told}
-}
-
-const tagged = `id IN (SELECT denial FROM denial_tags WHERE name = $%d AND value = $%d)`
-
-// Record returns the record with that id.
-func (q Queries) Record(ctx context.Context, id string) (Record, error) {
-	return selectOne(ctx, q, recordColumns, `SELECT `+recordFields+` FROM denials WHERE id = $1`, id)
-}
-
-// RecordsTagged returns the records that have a tag, oldest first.
-func (q Queries) RecordsTagged(ctx context.Context, tag Tag) ([]Record, error) {
-	return q.records(ctx, fmt.Sprintf(tagged, 1, 2)+` ORDER BY opened, id`, tag.name, indexed(tag.value))
-}
-
-// CountTagged counts the records that have a tag.
-func (q Queries) CountTagged(ctx context.Context, tag Tag) (int, error) {
-	return selectOne(ctx, q, only[int], `SELECT COUNT(*) FROM denial_tags WHERE name = $1 AND value = $2`, tag.name, indexed(tag.value))
-}
-
-// RecordsOf returns an object's records that are open or have had news since a time, oldest first.
-func (q Queries) RecordsOf(ctx context.Context, object bundles.ObjectRef, since time.Time) ([]Record, error) {
-	return q.records(ctx, `object = $1 AND (state = $2 OR last_news >= $3) ORDER BY opened, id`, indexed(object.String()), api.DenialOpen, since)
-}
-
-// RecordLanes lists the lanes in which a record is due.
-func (q Queries) RecordLanes(ctx context.Context, now time.Time) ([]string, error) {
-	return selectAll(ctx, q, only[string], `SELECT DISTINCT lane FROM denials WHERE due > 0 AND due <= $1`, now)
-}
-
-// DueRecords returns the records of a lane that are due. Refusals go first.
-func (q Queries) DueRecords(ctx context.Context, lane string, now time.Time, limit int) ([]Record, error) {
-	return q.records(ctx, `lane = $1 AND due > 0 AND due <= $2 ORDER BY severity <> $3, opened, id LIMIT $4`, lane, now, api.SeverityRefused, limit)
-}
-
 // UpdateDenials is [Store.Update] under the lock that any change to records or the outbox needs.
+// Every other such change waits for it, so give it only a bounded piece of work.
 func (s *Store) UpdateDenials(ctx context.Context, change func(tx *Tx) error) error {
 	return s.Update(ctx, func(tx *Tx) error {
 		if err := tx.Lock(ctx, "denials"); err != nil {
@@ -138,94 +27,218 @@ func (s *Store) UpdateDenials(ctx context.Context, change func(tx *Tx) error) er
 	})
 }
 
-// PutRecord stores a record, new or changed.
-func (tx *Tx) PutRecord(ctx context.Context, r Record) error {
-	var resolved time.Time
-	if r.Resolution != nil {
-		resolved = r.Resolution.Time
+const tagged = `id IN (SELECT denial FROM denial_tags WHERE name = $1 AND value = $2)`
+
+func first(records []Record, err error) (Record, error) {
+	if err != nil || len(records) == 0 {
+		return Record{}, cmp.Or(err, ErrNotFound)
 	}
-	lastNews := r.LastSeen
-	if resolved.After(lastNews) {
-		lastNews = resolved
-	}
-	if _, err := tx.exec(ctx, `INSERT INTO denials (id, state, severity, cause, object, opened, last_news, `+recordFields+`, resolved, index_version)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) ON CONFLICT (id) DO UPDATE SET
-		state = $2, severity = $3, cause = $4, opened = $6, last_news = $7, body = $8, due = $9, attempts = $10, lane = $11, told = $12,
-		resolved = $13, index_version = $14`,
-		r.ID, r.State, r.Severity, r.Attribution.Cause, indexed(r.Object.String()), r.Opened, lastNews, jsonColumn{r.Denial}, r.Due, r.Attempts, r.Lane, r.Told,
-		resolved, indexVersion); err != nil {
-		return err
-	}
-	if err := tx.retag(ctx, r.Denial); err != nil || r.Due.IsZero() {
-		return err
-	}
-	return tx.notify(ctx, TopicDenials)
+	return records[0], nil
 }
 
-func (tx *Tx) retag(ctx context.Context, d api.Denial) error {
-	if _, err := tx.exec(ctx, `DELETE FROM denial_tags WHERE denial = $1`, d.ID); err != nil {
+// Record returns the record with that id, and all of its sightings.
+func (q Queries) Record(ctx context.Context, id string) (Record, error) {
+	return first(q.records(ctx, `id = $1`, id))
+}
+
+// RecordsTagged returns the records that have a tag, oldest first, with all of their sightings.
+func (q Queries) RecordsTagged(ctx context.Context, tag Tag) ([]Record, error) {
+	return q.records(ctx, tagged+` ORDER BY opened, id`, tag.name, indexed(tag.value))
+}
+
+// CountTagged counts the records that have a tag.
+func (q Queries) CountTagged(ctx context.Context, tag Tag) (int, error) {
+	return selectOne(ctx, q, only[int], `SELECT COUNT(DISTINCT denial) FROM denial_tags WHERE name = $1 AND value = $2`, tag.name, indexed(tag.value))
+}
+
+// batchRecords is how many records are read, and perhaps written, between two looks at the clock.
+const batchRecords = 100
+
+// SightedWith returns a batch of the records in which a sighting has a tag, with those sightings. It starts
+// after a cursor, or for "" at the beginning, and gives the cursor of the next batch, or "" after the last.
+func (q Queries) SightedWith(ctx context.Context, tag Tag, after string) (records []Record, next string, err error) {
+	err = q.snapshot(ctx, func(q Queries) error {
+		ids, err := selectAll(ctx, q, only[string], `SELECT denial FROM denial_tags WHERE name = $1 AND value = $2 AND denial > $3 ORDER BY denial LIMIT $4`,
+			tag.name, indexed(tag.value), after, batchRecords)
+		if err != nil || len(ids) == 0 {
+			return err
+		}
+		last := ids[len(ids)-1]
+		if len(ids) == batchRecords {
+			next = last
+		}
+		// The subquery is a look-up by key whatever the planner believes about the tables, which a join is not.
+		rows, err := selectAll(ctx, q, func(s *sightingRow) []any { return []any{&s.denial, &s.place, &s.body, timeColumn{&s.lastAudit}} },
+			`SELECT denial, place, (SELECT body FROM sightings s WHERE s.denial = t.denial AND s.place = t.place),
+				(SELECT (SELECT started FROM cluster_audits a WHERE a.cluster = s.cluster) FROM sightings s WHERE s.denial = t.denial AND s.place = t.place)
+			FROM denial_tags t WHERE name = $1 AND value = $2 AND denial > $3 AND denial <= $4`, tag.name, indexed(tag.value), after, last)
+		if err != nil {
+			return err
+		}
+		records, err = q.recordsAround(ctx, rows, time.Time{})
 		return err
+	})
+	return records, next, err
+}
+
+// RecordsNear returns, oldest first, those of an object's records that may hold a new sighting already, with the sightings
+// that may: those of its cluster and its hub and, for a refused apply, those that await their other half.
+// It leaves out the records that were resolved before the sighting.
+func (tx *Tx) RecordsNear(ctx context.Context, object bundles.ObjectRef, seen api.Sighting) ([]Record, error) {
+	name := indexed(object.String())
+	rows, err := tx.sightingsIn(ctx, name, seen.Cluster)
+	if err == nil && seen.Kind == api.SightingApply {
+		var others []sightingRow
+		others, err = tx.sightingRows(ctx, `sightings s WHERE object = $1 AND pairable AND cluster <> $2 AND cluster <> $3`, name, indexed(seen.Cluster), indexed(seen.UnitCluster()))
+		rows = append(rows, others...)
 	}
-	var rows []string
-	args := []any{d.ID}
-	for tag, has := range tagsOf(d) {
-		if has && tag.value != "" {
-			args = append(args, tag.name, indexed(tag.value))
-			rows = append(rows, fmt.Sprintf("($1, $%d, $%d)", len(args)-1, len(args)))
+	if err == nil && seen.UnitCluster() != seen.Cluster {
+		var inHub []sightingRow
+		inHub, err = tx.sightingsIn(ctx, name, seen.Hub)
+		rows = append(rows, inHub...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return tx.recordsAround(ctx, rows, seen.LastSeen)
+}
+
+func (q Queries) sightingsIn(ctx context.Context, object, cluster string) ([]sightingRow, error) {
+	return q.sightingRows(ctx, `sightings s WHERE object = $1 AND cluster = $2`, object, indexed(cluster))
+}
+
+// causeKey is the same for two records of one object that are one denial.
+func causeKey(d api.Denial) string {
+	a := d.Attribution
+	key := fmt.Sprintln(d.DeniedBy, d.Severity, a.Cause, a.Repository, a.Writer)
+	switch {
+	case a.Commit != nil:
+		key += a.Commit.ID
+	case a.Release != nil:
+		key += a.Release.Revision // A promotion gives the same content another name.
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(key)))
+}
+
+// SameDenial returns the object's oldest other record of the same cause that is open or has had
+// news since a time, with its sightings in the cluster of the denial's first.
+func (tx *Tx) SameDenial(ctx context.Context, d api.Denial, since time.Time) (Record, error) {
+	object := indexed(d.Object.String())
+	records, err := tx.bareRecords(ctx, `object = $1 AND cause_key = $2 AND id <> $3 AND (state = 'open' OR last_news >= $4) ORDER BY opened, id LIMIT 1`,
+		object, causeKey(d), d.ID, since)
+	if err != nil || len(records) == 0 {
+		return first(records, err)
+	}
+	rows, err := tx.sightingsIn(ctx, object, d.Sightings[0].Cluster)
+	if err != nil {
+		return Record{}, err
+	}
+	return first(records, tx.attachSome(ctx, records, rows))
+}
+
+// ReportedBefore reports whether the object has another record of a rule that is open or has had news since a time.
+func (q Queries) ReportedBefore(ctx context.Context, d api.Denial, rule string, since time.Time) (bool, error) {
+	return selectOne(ctx, q, only[bool], `SELECT EXISTS (SELECT 1 FROM denials WHERE object = $1 AND id <> $2 AND (state = 'open' OR last_news >= $3)
+		AND (SELECT 1 FROM denial_facets WHERE denial = id AND name = 'rule' AND value = $4) = 1)`, indexed(d.Object.String()), d.ID, since, indexed(rule))
+}
+
+// PutAudit records that a cluster's audit, begun at a time, has found again each of its sightings that [api.Sighting.Recurs].
+func (tx *Tx) PutAudit(ctx context.Context, cluster string, started time.Time) error {
+	_, err := tx.exec(ctx, `INSERT INTO cluster_audits (cluster, started) VALUES ($1, $2)
+		ON CONFLICT (cluster) DO UPDATE SET started = $2 WHERE cluster_audits.started < $2`, indexed(cluster), started)
+	return err
+}
+
+// RecordLanes lists the lanes in which a record is due. It steps from lane to lane in the index, and not from record to record.
+func (q Queries) RecordLanes(ctx context.Context, now time.Time) ([]string, error) {
+	return selectAll(ctx, q, only[string], `WITH RECURSIVE lanes (name) AS (
+			SELECT MIN(lane) FROM denials WHERE due > 0
+			UNION ALL SELECT (SELECT MIN(lane) FROM denials WHERE due > 0 AND lane > name) FROM lanes WHERE name IS NOT NULL)
+		SELECT name FROM lanes WHERE (SELECT 1 FROM denials WHERE lane = name AND due > 0 AND due <= $1 LIMIT 1) = 1`, now)
+}
+
+// SearchTurn remembers, for one lane, the cluster that was served last at each urgency. The zero value starts at the first.
+type SearchTurn [urgencies]string
+
+// DueRecords returns a batch of a lane's records that are due, and says whether more may be. Refusals go
+// first. While there is more than a batch, causes go before outcomes, and the clusters take turns.
+func (q Queries) DueRecords(ctx context.Context, lane string, now time.Time, limit int, turn *SearchTurn) (due []Record, more bool, err error) {
+	err = q.snapshot(ctx, func(q Queries) error {
+		for urgency, last := range *turn {
+			for _, side := range []string{">", "<="} {
+				found, err := q.bareRecords(ctx, `lane = $1 AND urgency = $2 AND first_cluster `+side+` $3 AND due > 0 AND due <= $4 ORDER BY first_cluster, due LIMIT $5`,
+					lane, urgency, last, now, limit-len(due))
+				if err != nil {
+					return err
+				}
+				due = append(due, found...)
+			}
+		}
+		light := lightBatch(due)
+		more, due = len(light) < len(due) || len(due) == limit, light
+		if err := q.attachAll(ctx, due, allSightings); err != nil || !more {
+			slices.SortFunc(due, func(a, b Record) int { return cmp.Or(urgencyOf(a.Denial)/2-urgencyOf(b.Denial)/2, OldestFirst(a, b)) })
+			return err
+		}
+		last := due[len(due)-1]
+		turn[urgencyOf(last.Denial)], err = selectOne(ctx, q, only[string], `SELECT first_cluster FROM denials WHERE id = $1`, last.ID)
+		return err
+	})
+	return due, more, err
+}
+
+// PruneDenials removes a batch of the resolved records of which nothing was heard since a time, and says whether more
+// may be left. After the last it removes the states of units, the holds, the expiries and the deliveries that are as old.
+func (tx *Tx) PruneDenials(ctx context.Context, before time.Time) (more bool, err error) {
+	old, err := tx.bareRecords(ctx, `state = 'resolved' AND last_news < $1 LIMIT $2`, before, batchRecords)
+	if err != nil {
+		return false, err
+	}
+	for _, r := range lightBatch(old) {
+		if err := tx.DeleteRecord(ctx, r.ID); err != nil {
+			return false, err
 		}
 	}
-	_, err := tx.exec(ctx, `INSERT INTO denial_tags (denial, name, value) VALUES `+strings.Join(rows, ", ")+` ON CONFLICT DO NOTHING`, args...)
-	return err
-}
-
-// DeleteRecord removes a record.
-func (tx *Tx) DeleteRecord(ctx context.Context, id string) error {
-	_, err := tx.exec(ctx, `DELETE FROM denials WHERE id = $1`, id)
-	return err
-}
-
-// PruneDenials removes the resolved records, and the states of units, of which nothing was heard since a time.
-func (tx *Tx) PruneDenials(ctx context.Context, before time.Time) error {
-	if _, err := tx.exec(ctx, `DELETE FROM units WHERE updated < $1`, before); err != nil {
-		return err
+	if len(old) > 0 {
+		return true, nil
 	}
-	if _, err := tx.exec(ctx, `DELETE FROM denials WHERE state = $1 AND last_news < $2`, api.DenialResolved, before); err != nil {
-		return err
+	if _, err := tx.exec(ctx, `DELETE FROM units WHERE updated < $1`, before); err != nil {
+		return false, err
+	}
+	if _, err := tx.exec(ctx, `DELETE FROM events WHERE set_aside > 0 AND set_aside < $1`, before); err != nil {
+		return false, err
 	}
 	if err := tx.pruneHolds(ctx, before); err != nil {
-		return err
+		return false, err
 	}
 	if err := tx.pruneExpiries(ctx, before); err != nil {
-		return err
+		return false, err
 	}
-	return tx.pruneDeliveries(ctx, before)
+	return false, tx.pruneDeliveries(ctx, before)
 }
 
 // Denial returns one denial in full, by its own id or, failing that, the newest with that id in a refusal.
 // Capitals, and the spaces and punctuation that are copied along with an id, make no difference.
-func (q Queries) Denial(ctx context.Context, id string) (api.Denial, error) {
+func (q Queries) Denial(ctx context.Context, id string) (denial api.Denial, err error) {
 	if words := searchWords(id); len(words) == 1 {
 		id = words[0]
 	}
-	r, err := q.Record(ctx, id)
-	if errors.Is(err, ErrNotFound) {
-		r, err = selectOne(ctx, q, recordColumns,
-			`SELECT `+recordFields+` FROM denials WHERE `+fmt.Sprintf(tagged, 1, 2)+` ORDER BY opened DESC, id LIMIT 1`, "refusal", indexed(id))
-	}
-	if err != nil {
-		return api.Denial{}, err
-	}
-	r.Undelivered, err = selectAll(ctx, q, func(d *api.Delivery) []any {
-		return []any{&d.ID, &d.Target, &d.Attempts, timeColumn{&d.Next}, &d.Error}
-	},
-		`SELECT id, target, attempts, due, error FROM outbox JOIN outbox_denials ON delivery = id WHERE denial = $1 ORDER BY serial`, r.ID)
-	return r.Denial, err
-}
-
-// OpenByTeam counts the open denials of each team that has any, by team name.
-func (q Queries) OpenByTeam(ctx context.Context) ([]api.TeamDenials, error) {
-	return selectAll(ctx, q, func(t *api.TeamDenials) []any { return []any{&t.Team, &t.Refused, &t.Warnings, timeColumn{&t.Oldest}} },
-		`SELECT value, COUNT(CASE WHEN severity = $1 THEN 1 END), COUNT(CASE WHEN severity <> $1 THEN 1 END), MIN(opened)
-		FROM denials JOIN denial_tags ON denial = id WHERE name = 'team' AND state = $2 GROUP BY value ORDER BY value`,
-		api.SeverityRefused, api.DenialOpen)
+	err = q.snapshot(ctx, func(q Queries) error {
+		r, err := q.Record(ctx, id)
+		if errors.Is(err, ErrNotFound) {
+			r, err = first(q.records(ctx, tagged+` ORDER BY opened DESC, id LIMIT 1`, "refusal", indexed(id)))
+		}
+		if err != nil {
+			return err
+		}
+		denial = r.Denial
+		if denial.Timeline, err = q.Timeline(ctx, r.ID); err != nil {
+			return err
+		}
+		denial.Undelivered, err = selectAll(ctx, q, func(d *api.Delivery) []any {
+			return []any{&d.ID, &d.Target, &d.Attempts, timeColumn{&d.Next}, &d.Error, timeColumn{&d.SetAside}}
+		}, `SELECT id, target, attempts, due, error, set_aside FROM outbox JOIN outbox_denials ON delivery = id WHERE denial = $1 AND delivered = 0 ORDER BY serial`, r.ID)
+		return err
+	})
+	return denial, err
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/api"
@@ -12,9 +13,16 @@ func (q Queries) HeldClusters(ctx context.Context) ([]string, error) {
 	return selectAll(ctx, q, only[string], `SELECT value FROM denial_tags WHERE name = $1 UNION SELECT cluster FROM holds WHERE NOT ended`, tagRefusedUnitIn)
 }
 
-// RefusalsIn returns the records with an open refusal of one of a cluster's units, oldest first.
-func (q Queries) RefusalsIn(ctx context.Context, cluster string) ([]Record, error) {
-	return q.RecordsTagged(ctx, Tag{tagRefusedUnitIn, cluster})
+// RefusalsIn returns the records with an open refusal of one of a cluster's units, oldest first, with those sightings.
+func (q Queries) RefusalsIn(ctx context.Context, cluster string) (all []Record, err error) {
+	for after := ""; ; {
+		records, next, err := q.SightedWith(ctx, Tag{tagRefusedUnitIn, cluster}, after)
+		all, after = append(all, records...), next
+		if err != nil || next == "" {
+			slices.SortFunc(all, OldestFirst)
+			return all, err
+		}
+	}
 }
 
 // ClusterVersion changes when one of a cluster's units reports, or one of their refusals is added, ends or gets its cause.

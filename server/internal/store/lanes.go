@@ -19,6 +19,9 @@ type Lanes struct {
 	Work func(ctx context.Context, lane string) error
 }
 
+// ErrUnfinished is returned by a lane's Work that has stopped to give other lanes a turn, and wants the next without delay.
+var ErrUnfinished = errors.New("the lane has more work")
+
 const lanePeriod = 500 * time.Millisecond
 
 // RunLanes works on the lanes that are due until ctx ends.
@@ -35,8 +38,13 @@ func (s *Store) RunLanes(ctx context.Context, log *slog.Logger, lanes Lanes) {
 			}
 			slots <- struct{}{}
 			workers.Go(func() {
-				defer func() { busy.Delete(lane); <-slots }()
-				if err := lanes.Work(ctx, lane); err != nil && !errors.Is(err, ErrBusy) && ctx.Err() == nil {
+				err := lanes.Work(ctx, lane)
+				busy.Delete(lane)
+				<-slots
+				switch {
+				case errors.Is(err, ErrUnfinished):
+					s.topics.wake(lanes.Topic)
+				case err != nil && !errors.Is(err, ErrBusy) && ctx.Err() == nil:
 					log.Error("background work failed, and will be retried", "work", lanes.Topic, "lane", lane, "error", err)
 				}
 			})

@@ -15,13 +15,22 @@ const memberFields = `cluster, instance, bundle, kind, version, channel, revisio
 
 // Members returns the last report of everything that reports, by cluster and instance.
 func (q Queries) Members(ctx context.Context) ([]api.Member, error) {
+	return q.members(ctx, `ORDER BY cluster, instance, bundle`)
+}
+
+// MembersOf returns the last report of everything that reports for one cluster.
+func (q Queries) MembersOf(ctx context.Context, cluster string) ([]api.Member, error) {
+	return q.members(ctx, `WHERE cluster = $1`, cluster)
+}
+
+func (q Queries) members(ctx context.Context, clause string, args ...any) ([]api.Member, error) {
 	columns := func(m *api.Member) []any {
 		return []any{
 			&m.Cluster, &m.Instance, &m.Bundle, &m.Kind, &m.Version, &m.Channel, &m.Revision, &m.Sequence, &m.KeyID, &m.Error,
 			timeColumn{&m.FirstSeen}, timeColumn{&m.LastSeen}, timeColumn{&m.LastPull},
 		}
 	}
-	return selectAll(ctx, q, columns, `SELECT `+memberFields+` FROM members ORDER BY cluster, instance, bundle`)
+	return selectAll(ctx, q, columns, `SELECT `+memberFields+` FROM members `+clause, args...)
 }
 
 // PutMember stores a report. Past [MaxMembersPerCluster], the member that has been silent longest is forgotten.

@@ -62,7 +62,7 @@ func (tx *Tx) applyMigration(ctx context.Context, file string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := tx.exec(ctx, strings.ReplaceAll(string(script), "{{serial}}", tx.dialect.serial)); err != nil {
+	if _, err := tx.exec(ctx, strings.NewReplacer("{{serial}}", tx.dialect.serial, "{{clustered}}", tx.dialect.clustered).Replace(string(script))); err != nil {
 		return err
 	}
 	_, err = tx.exec(ctx, `INSERT INTO migrations (name, applied) VALUES ($1, $2)`, path.Base(file), time.Now())

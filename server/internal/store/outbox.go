@@ -38,6 +38,10 @@ type Delivery struct {
 	Payload string
 	// Alone marks a delivery that tells of no denial.
 	Alone bool
+	// Delivered is set once the receiver has taken it, while its denials have yet to get a note of that.
+	Delivered time.Time
+	// SetAside is set while it is a dead letter, which is not tried and holds up nothing.
+	SetAside time.Time
 }
 
 // EnqueueAlone adds a delivery that tells of no denial and is due now, unless its lane and batch have one that has not been tried yet.
@@ -84,36 +88,79 @@ func (tx *Tx) Enqueue(ctx context.Context, d Delivery, denial string, now time.T
 
 // pruneDeliveries drops those whose denials are gone, and those that stand alone and were queued before a time.
 func (tx *Tx) pruneDeliveries(ctx context.Context, before time.Time) error {
-	_, err := tx.exec(ctx, `DELETE FROM outbox WHERE id NOT IN (SELECT delivery FROM outbox_denials) AND (NOT alone OR created < $1)`, before)
+	_, err := tx.exec(ctx, `DELETE FROM outbox WHERE NOT EXISTS (SELECT 1 FROM outbox_denials WHERE delivery = id) AND (NOT alone OR created < $1)`, before)
 	return err
 }
 
 // OutboxLanes lists the lanes in which a delivery is due and none is waiting for its next attempt.
 func (q Queries) OutboxLanes(ctx context.Context, now time.Time) ([]string, error) {
-	return selectAll(ctx, q, only[string], `SELECT lane FROM outbox GROUP BY lane
+	return selectAll(ctx, q, only[string], `SELECT lane FROM outbox WHERE set_aside = 0 GROUP BY lane
 		HAVING MIN(due) <= $1 AND MAX(CASE WHEN attempts > 0 THEN due ELSE 0 END) <= $1`, now)
 }
 
 // NextDelivery returns the delivery whose turn it is in a lane. One that has been tried holds up the rest.
 func (q Queries) NextDelivery(ctx context.Context, lane string, now time.Time) (Delivery, error) {
 	d, err := selectOne(ctx, q, func(d *Delivery) []any {
-		return []any{&d.ID, &d.Lane, &d.Target, jsonColumn{&d.Address}, &d.Batch, timeColumn{&d.Due}, &d.Attempts, &d.Error, &d.Payload, &d.Alone}
-	}, `SELECT id, lane, target, address, batch, due, attempts, error, payload, alone FROM outbox
-		WHERE lane = $1 AND (attempts > 0 OR due <= $2) ORDER BY attempts = 0, serial LIMIT 1`, lane, now)
+		return []any{&d.ID, &d.Lane, &d.Target, jsonColumn{&d.Address}, &d.Batch, timeColumn{&d.Due}, &d.Attempts, &d.Error, &d.Payload, &d.Alone, timeColumn{&d.Delivered}}
+	}, `SELECT id, lane, target, address, batch, due, attempts, error, payload, alone, delivered FROM outbox
+		WHERE lane = $1 AND set_aside = 0 AND (attempts > 0 OR due <= $2) ORDER BY attempts = 0, serial LIMIT 1`, lane, now)
 	if err == nil && d.Due.After(now) {
 		return Delivery{}, ErrNotFound
 	}
 	return d, err
 }
 
-// RecordsIn returns the records that a delivery tells of, oldest first.
-func (q Queries) RecordsIn(ctx context.Context, delivery string) ([]Record, error) {
-	return q.records(ctx, `id IN (SELECT denial FROM outbox_denials WHERE delivery = $1) ORDER BY opened, id`, delivery)
+const inDelivery = `id IN (SELECT denial FROM outbox_denials WHERE delivery = $1 AND denial > $2 ORDER BY denial LIMIT $3) ORDER BY id`
+
+// TellsOfDenials reports whether a delivery has any denial left to tell of.
+func (q Queries) TellsOfDenials(ctx context.Context, delivery string) (bool, error) {
+	return selectOne(ctx, q, only[bool], `SELECT EXISTS (SELECT 1 FROM outbox_denials WHERE delivery = $1)`, delivery)
 }
 
-// Reschedule stores what has changed about a delivery's attempts.
+// RecordsIn returns a batch of the records that a delivery tells of, with all of their sightings. They
+// are in the order of their ids, from the first after the one given. There are none after the last.
+func (q Queries) RecordsIn(ctx context.Context, delivery, after string) (records []Record, err error) {
+	err = q.snapshot(ctx, func(q Queries) error {
+		if records, err = q.bareRecords(ctx, inDelivery, delivery, after, batchRecords); err != nil {
+			return err
+		}
+		records = lightBatch(records)
+		return q.attachAll(ctx, records, allSightings)
+	})
+	return records, err
+}
+
+// TakeRecordsFrom takes a batch of records out of a delivery. It returns them without their sightings, and says whether more may be left.
+func (tx *Tx) TakeRecordsFrom(ctx context.Context, delivery string) (records []Record, more bool, err error) {
+	if records, err = tx.bareRecords(ctx, inDelivery, delivery, "", batchRecords); err != nil || len(records) == 0 {
+		return nil, false, err
+	}
+	_, err = tx.exec(ctx, `DELETE FROM outbox_denials WHERE delivery = $1 AND denial <= $2`, delivery, records[len(records)-1].ID)
+	return records, len(records) == batchRecords, err
+}
+
+// Reschedule stores what has changed about a delivery's attempts. It returns
+// [ErrNotFound] if the delivery has been made, or a later attempt has begun.
 func (tx *Tx) Reschedule(ctx context.Context, d Delivery) error {
-	_, err := tx.exec(ctx, `UPDATE outbox SET due = $2, attempts = $3, error = $4, payload = $5 WHERE id = $1`, d.ID, d.Due, d.Attempts, d.Error, d.Payload)
+	changed, err := tx.exec(ctx, `UPDATE outbox SET due = $2, attempts = $3, error = $4, payload = $5, set_aside = $6 WHERE id = $1 AND attempts <= $3 AND delivered = 0`,
+		d.ID, d.Due, d.Attempts, d.Error, d.Payload, d.SetAside)
+	if err == nil && changed == 0 {
+		return ErrNotFound
+	}
+	return err
+}
+
+// MarkDelivered moves a delivery to a lane of its own, in which its denials get their notes while its address gets later news.
+func (tx *Tx) MarkDelivered(ctx context.Context, id string, now time.Time) error {
+	if _, err := tx.exec(ctx, `UPDATE outbox SET lane = 'delivered ' || id, delivered = $2, due = $2, payload = '', set_aside = 0 WHERE id = $1`, id, now); err != nil {
+		return err
+	}
+	return tx.notify(ctx, TopicOutbox)
+}
+
+// DropSetAside removes a lane's dead letters.
+func (tx *Tx) DropSetAside(ctx context.Context, lane string) error {
+	_, err := tx.exec(ctx, `DELETE FROM outbox WHERE lane = $1 AND set_aside > 0`, lane)
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 )
@@ -30,6 +31,76 @@ func (tx *Tx) exec(ctx context.Context, query string, args ...any) (int64, error
 	}
 	changed, err := result.RowsAffected()
 	return changed, failure(err)
+}
+
+// rowsAtOnce is how many rows one statement inserts.
+const rowsAtOnce = 50
+
+// insert adds rows to a table, which is written with its columns. The clause says what to do on a conflict.
+func (tx *Tx) insert(ctx context.Context, table string, rows [][]any, clause string) error {
+	for chunk := range slices.Chunk(rows, rowsAtOnce) {
+		values, args := valuesOf(chunk)
+		if _, err := tx.exec(ctx, `INSERT INTO `+table+` `+values+` `+clause, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func valuesOf(rows [][]any) (clause string, args []any) {
+	c, tuples := &conditions{}, make([]string, len(rows))
+	for i, row := range rows {
+		placeholders := make([]string, len(row))
+		for j, value := range row {
+			placeholders[j] = c.arg(value)
+		}
+		tuples[i] = "(" + strings.Join(placeholders, ", ") + ")"
+	}
+	return "VALUES " + strings.Join(tuples, ", "), c.args
+}
+
+// snapshot runs reads that must agree with each other. Inside a transaction they already do, under its locks.
+func (q Queries) snapshot(ctx context.Context, read func(Queries) error) error {
+	db, outside := q.conn.(*sql.DB)
+	if !outside {
+		return read(q)
+	}
+	begun, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
+	if err != nil {
+		return failure(err)
+	}
+	defer func() { _ = begun.Rollback() }() // It has written nothing.
+	return read(Queries{begun})
+}
+
+// preparingTx compiles each statement once in a transaction, which PostgreSQL's driver does by itself and SQLite's does not.
+type preparingTx struct {
+	tx         *sql.Tx
+	statements map[string]*sql.Stmt // They are closed with the transaction.
+}
+
+func (p preparingTx) prepare(ctx context.Context, query string) (statement *sql.Stmt, err error) {
+	if statement = p.statements[query]; statement == nil {
+		statement, err = p.tx.PrepareContext(ctx, query)
+		p.statements[query] = statement
+	}
+	return statement, err
+}
+
+func (p preparingTx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	statement, err := p.prepare(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return statement.ExecContext(ctx, args...)
+}
+
+func (p preparingTx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	statement, err := p.prepare(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return statement.QueryContext(ctx, args...)
 }
 
 // selectAll scans each row into the places that columns gives. The result is never nil.
@@ -80,10 +151,14 @@ func portable(args []any) []any {
 				converted[i] = t.UnixMilli()
 			}
 		} else if value := reflect.ValueOf(arg); value.Kind() == reflect.String {
-			converted[i] = strings.ReplaceAll(strings.ToValidUTF8(value.String(), "\ufffd"), "\x00", "\ufffd")
+			converted[i] = storable(value.String())
 		}
 	}
 	return converted
+}
+
+func storable(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\ufffd"), "\x00", "\ufffd")
 }
 
 // indexed stands for text from a cluster in a column that has an index, where PostgreSQL takes no long values.

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"fmt"
 	"path"
 	"regexp"
@@ -28,28 +27,44 @@ func (c *conditions) add(term string) { c.terms = append(c.terms, term) }
 
 func (c *conditions) String() string { return strings.Join(c.terms, " AND ") }
 
-// hasTag matches a tag whatever its case. The exact form is tried too, because SQLite lowers only ASCII.
-func (c *conditions) hasTag(name, value string) string {
-	return fmt.Sprintf(`id IN (SELECT denial FROM denial_tags WHERE name = %s AND (value = %s OR LOWER(value) = %s))`,
-		c.arg(name), c.arg(indexed(value)), c.arg(strings.ToLower(value)))
+// list returns the placeholders for values, with commas between.
+func (c *conditions) list(values []string) string {
+	placeholders := make([]string, len(values))
+	for i, value := range values {
+		placeholders[i] = c.arg(value)
+	}
+	return strings.Join(placeholders, ", ")
+}
+
+// folded gives the form in which a filter's value is looked up, so that its case makes no difference.
+func folded(value string) string { return strings.ToLower(storable(indexed(value))) }
+
+func (c *conditions) hasFacet(facet Tag) string {
+	return fmt.Sprintf(`id IN (SELECT denial FROM denial_facets WHERE name = %[1]s AND value IN (SELECT value FROM denial_counts WHERE name = %[1]s AND folded = %[2]s))`,
+		c.arg(facet.name), c.arg(folded(facet.value)))
+}
+
+// facetsOf lists the facets that a denial must all have to match a filter.
+func facetsOf(filter api.DenialFilter) []Tag {
+	facets := []Tag{{"team", filter.Team}, {"namespace", filter.Namespace}, {"author", filter.Author}}
+	if filter.Cluster != "" && filter.Rule != "" {
+		facets = append(facets, facetRuleIn(filter.Cluster, filter.Rule))
+	} else {
+		facets = append(facets, Tag{"cluster", filter.Cluster}, Tag{"rule", filter.Rule})
+	}
+	return slices.DeleteFunc(facets, func(facet Tag) bool { return facet.value == "" })
 }
 
 func matching(filter api.DenialFilter) *conditions {
 	c := &conditions{}
-	c.add("opened >= " + c.arg(filter.Since))
+	c.add("denials.opened >= " + c.arg(filter.Since))
 	for _, column := range [][2]string{{"state", string(filter.State)}, {"severity", string(filter.Severity)}, {"cause", string(filter.Cause)}} {
 		if column[1] != "" {
 			c.add(column[0] + " = " + c.arg(column[1]))
 		}
 	}
-	tags := []Tag{{"team", filter.Team}, {"cluster", filter.Cluster}, {"rule", filter.Rule}, {"namespace", filter.Namespace}, {"author", filter.Author}}
-	if filter.Cluster != "" && filter.Rule != "" {
-		tags = append(tags, tagRuleIn(filter.Cluster, filter.Rule))
-	}
-	for _, tag := range tags {
-		if tag.value != "" {
-			c.add(c.hasTag(tag.name, tag.value))
-		}
+	for _, facet := range facetsOf(filter) {
+		c.add(c.hasFacet(facet))
 	}
 	if filter.Search != "" {
 		c.add(c.search(filter.Search))
@@ -106,14 +121,10 @@ func searchWords(text string) (words []string) {
 	return words[:min(len(words), maxWords)]
 }
 
-// wordsOf lists what a search finds a denial by, beside its object and its ids.
+// wordsOf lists what a search finds a denial by, beside its object, its id and its sightings.
 func wordsOf(d api.Denial) (words []string) {
 	for _, rule := range d.Rules() {
 		words = append(words, searchWords(rule)...)
-	}
-	for _, s := range d.Sightings {
-		// A double click selects the digest in remit-0a1b2c3d4e5f without the gate's name.
-		words = append(words, s.DenialID[strings.LastIndex(s.DenialID, "-")+1:])
 	}
 	commits := slices.Clone(d.Attribution.Suspects)
 	if d.Attribution.Commit != nil {
@@ -128,53 +139,4 @@ func wordsOf(d api.Denial) (words []string) {
 		}
 	}
 	return words
-}
-
-// Denials returns the newest denials that match a filter, without their timelines.
-func (q Queries) Denials(ctx context.Context, filter api.DenialFilter, limit int) (api.DenialList, error) {
-	where := matching(filter)
-	total, err := selectOne(ctx, q, only[int], `SELECT COUNT(*) FROM denials WHERE `+where.String(), where.args...)
-	if err != nil {
-		return api.DenialList{}, err
-	}
-	page := fmt.Sprintf(`%s ORDER BY opened DESC, id LIMIT %s OFFSET %s`, where, where.arg(limit), where.arg(filter.Offset))
-	records, err := q.records(ctx, page, where.args...)
-	list := api.DenialList{Denials: make([]api.Denial, len(records)), Total: total}
-	for i, r := range records {
-		r.Timeline = nil
-		list.Denials[i] = r.Denial
-	}
-	return list, err
-}
-
-// FilterValues lists, sorted, the values that a filter's team, cluster, rule, namespace or author can match.
-func (q Queries) FilterValues(ctx context.Context, name string) ([]string, error) {
-	values, err := selectAll(ctx, q, only[string], `SELECT DISTINCT value FROM denial_tags WHERE name = $1`, name)
-	slices.Sort(values) // The two databases collate differently.
-	return values, err
-}
-
-// indexVersion must grow whenever [Tx.PutRecord] derives something new from a record.
-const indexVersion = 1
-
-// reindex stores again the records that an earlier version indexed. Each batch is a
-// transaction of its own, so that no database is too large to be upgraded.
-func (s *Store) reindex(ctx context.Context) error {
-	const batch = 200
-	for {
-		done := false
-		err := s.UpdateDenials(ctx, func(tx *Tx) error {
-			records, err := tx.records(ctx, `index_version < $1 LIMIT $2`, indexVersion, batch)
-			for _, r := range records {
-				if err := tx.PutRecord(ctx, r); err != nil {
-					return err
-				}
-			}
-			done = len(records) < batch
-			return err
-		})
-		if err != nil || done {
-			return err
-		}
-	}
 }

@@ -36,7 +36,7 @@ func OpenSQLite(ctx context.Context, dir string) (*Store, error) {
 	}
 	options := url.Values{
 		"mode":    {"rw"}, // A new connection must not make an empty database in place of a lost one.
-		"_pragma": {"busy_timeout(20000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(1)"},
+		"_pragma": {"busy_timeout(20000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(1)", "temp_store(MEMORY)", "cache_size(-8000)", "wal_autocheckpoint(8000)"},
 		"_txlock": {"immediate"}, // A transaction reads what no other writer can change under it.
 	}
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: file, RawQuery: options.Encode()}).String())
@@ -45,7 +45,7 @@ func OpenSQLite(ctx context.Context, dir string) (*Store, error) {
 	}
 	db.SetMaxOpenConns(8)
 	db.SetMaxIdleConns(8)
-	s, err := open(ctx, db, dialect{serial: "INTEGER PRIMARY KEY AUTOINCREMENT", writers: 1, present: present})
+	s, err := open(ctx, db, dialect{serial: "INTEGER PRIMARY KEY AUTOINCREMENT", clustered: "WITHOUT ROWID", prepare: true, writers: 1, present: present})
 	if err != nil {
 		if cause, ok := errors.AsType[*sqlite.Error](err); ok && (cause.Code() == sqlite3.SQLITE_NOTADB || cause.Code() == sqlite3.SQLITE_CORRUPT) {
 			err = diag.WithHint(err, "restore a backup, or move the file away to start afresh; clients keep their bundles meanwhile")

@@ -15,6 +15,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -28,7 +29,9 @@ const statementTimeout = 30 * time.Second
 
 // dialect is all that differs between the databases.
 type dialect struct {
-	serial string // Replaces {{serial}} in a migration.
+	serial    string // Replaces {{serial}} in a migration.
+	clustered string // Replaces {{clustered}}, after a table that is best stored in the order of its key.
+	prepare   bool   // The driver compiles a statement anew each time unless it is prepared.
 	// These take a name. They are empty where one process has one writer at a time.
 	lock, tryLock, notify string
 	isolation             sql.IsolationLevel
@@ -47,6 +50,8 @@ type Store struct {
 	dialect dialect
 	writers chan struct{}
 	topics  topics
+	// failedWrites counts the transactions that the database failed.
+	failedWrites atomic.Uint64
 }
 
 func open(ctx context.Context, db *sql.DB, d dialect) (*Store, error) {
@@ -78,11 +83,23 @@ type Tx struct {
 	Queries
 	dialect dialect
 	topics  []Topic
+	counts  map[countKey]int // What saveCounts has to add.
 }
 
 // Update runs change in a transaction, and commits unless it fails. Inside it,
 // use the Tx and never the Store.
 func (s *Store) Update(ctx context.Context, change func(tx *Tx) error) error {
+	err := s.update(ctx, change)
+	if errors.Is(err, ErrUnavailable) && ctx.Err() == nil {
+		s.failedWrites.Add(1)
+	}
+	return err
+}
+
+// FailedWrites counts the calls of [Store.Update] that the database has failed. A full disk shows here while reads go on.
+func (s *Store) FailedWrites() uint64 { return s.failedWrites.Load() }
+
+func (s *Store) update(ctx context.Context, change func(tx *Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	// Queueing here is fair and cheap, which SQLite's own waiting for its lock is not.
@@ -97,8 +114,14 @@ func (s *Store) Update(ctx context.Context, change func(tx *Tx) error) error {
 		return failure(err)
 	}
 	defer func() { _ = begun.Rollback() }() // Does nothing after a commit.
-	tx := &Tx{Queries: Queries{begun}, dialect: s.dialect}
+	tx := &Tx{Queries: Queries{begun}, dialect: s.dialect, counts: map[countKey]int{}}
+	if s.dialect.prepare {
+		tx.conn = preparingTx{begun, map[string]*sql.Stmt{}}
+	}
 	if err := change(tx); err != nil {
+		return err
+	}
+	if err := tx.saveCounts(ctx); err != nil {
 		return err
 	}
 	if err := s.Present(); err != nil {

@@ -115,7 +115,7 @@ func TestTheOutboxBatchesAndKeepsItsOrder(t *testing.T) {
 	enqueue("b", "refused")
 	first, err := db.NextDelivery(ctx, "chat", now)
 	check(t, err)
-	if records, err := db.RecordsIn(ctx, first.ID); err != nil || len(records) != 2 {
+	if records, err := db.RecordsIn(ctx, first.ID, ""); err != nil || len(records) != 2 {
 		t.Errorf("the first delivery holds %+v, %v", records, err)
 	}
 
@@ -138,7 +138,7 @@ func TestAnEventIsStoredOnceForEachCluster(t *testing.T) {
 	for _, cluster := range []string{"eu", "eu", "us"} {
 		check(t, db.Update(ctx, func(tx *store.Tx) error {
 			check(t, tx.AddEvent(ctx, cluster, api.Event{ID: "same"}, time.Now()))
-			event, err := tx.NextEvent(ctx)
+			event, err := tx.NextEvent(ctx, &store.EventTurn{}, time.Now())
 			if errors.Is(err, store.ErrNotFound) {
 				return nil
 			}

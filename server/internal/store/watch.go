@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 )
@@ -50,6 +51,9 @@ func (t *topics) wakeAll() {
 
 // notify wakes the topic's watchers, on every replica, if the transaction commits.
 func (tx *Tx) notify(ctx context.Context, topic Topic) error {
+	if slices.Contains(tx.topics, topic) {
+		return nil
+	}
 	tx.topics = append(tx.topics, topic)
 	if tx.dialect.notify == "" {
 		return nil

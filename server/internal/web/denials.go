@@ -51,7 +51,7 @@ func (p *Pages) teams(c echo.Context) (page, error) {
 func (p *Pages) mostUrgent(ctx context.Context, filter api.DenialFilter) (denials []api.Denial, err error) {
 	filter.State = api.DenialOpen
 	for _, filter.Severity = range []api.Severity{api.SeverityRefused, api.SeverityWarning} {
-		list, err := p.db.Denials(ctx, filter, perSection-len(denials))
+		list, err := p.db.BriefDenials(ctx, filter, perSection-len(denials))
 		if err != nil {
 			return nil, err
 		}
@@ -76,7 +76,7 @@ func (p *Pages) denials(c echo.Context) (page, error) {
 		return page{}, httpapi.Refuse(http.StatusBadRequest, err)
 	}
 	var view listView
-	if view.DenialList, err = p.db.Denials(ctx, filter, pageSize); err != nil {
+	if view.DenialList, err = p.db.BriefDenials(ctx, filter, pageSize); err != nil {
 		return page{}, err
 	}
 	at := func(offset int) string {
@@ -132,4 +132,9 @@ func channelOf(d api.Denial) string {
 		return ""
 	}
 	return d.Sightings[0].Policy.Channel
+}
+
+func (p *Pages) deadLetters(c echo.Context) (page, error) {
+	letters, err := p.db.DeadLetters(c.Request().Context(), 4*pageSize)
+	return page{Title: "Dead letters", template: "dead-letters", DeadLetters: letters}, err
 }

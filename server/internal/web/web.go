@@ -62,7 +62,7 @@ func New(db *store.Store, releases *release.Archive) *Pages {
 		"count": report.Count, "standing": notice.Standing, "cause": notice.ShortCause, "undelivered": notice.Undelivered,
 		"violation": notice.Violation, "where": notice.Where, "why": notice.Why, "lead": notice.Lead,
 		"subject": subjectName, "state": stateName, "grounds": grounds,
-		"rulesByCluster": notice.RulesByCluster, "proposal": notice.Proposal,
+		"rulesByCluster": notice.RulesByCluster, "proposal": notice.Proposal, "clusters": notice.Clusters, "letter": notice.DeadLetter,
 	}
 	return &Pages{db: db, releases: releases, templates: template.Must(template.New("").Funcs(functions).ParseFS(templateFiles, "templates/*.html"))}
 }
@@ -82,7 +82,7 @@ func (p *Pages) Routes() []httpapi.Route {
 	for path, load := range map[string]func(echo.Context) (page, error){
 		"/": p.teams, "/denials": p.denials, "/denials/:id": p.denial, "/trends": p.trends, "/rules": p.rules, "/rules/:rule": p.rule,
 		"/releases": p.history, "/releases/:channel/:sequence": p.release, "/fleet": p.fleet,
-		"/decisions": p.decisions, "/decisions/:thread": p.decision,
+		"/decisions": p.decisions, "/decisions/:thread": p.decision, "/dead-letters": p.deadLetters,
 	} {
 		routes = append(routes, httpapi.Route{Method: http.MethodGet, Path: path, Access: httpapi.Read, Page: true, Handle: p.show(load)})
 	}
@@ -99,6 +99,8 @@ type page struct {
 	Failing []store.Build
 	// Person is the name of the reader, if they have signed in.
 	Person string
+	// SetAside counts the dead letters.
+	SetAside int
 
 	Teams   []teamView
 	List    listView
@@ -114,6 +116,8 @@ type page struct {
 
 	Decisions decisionsView
 	Decision  decisionView
+
+	DeadLetters api.DeadLetterList
 }
 
 // failingWithin is three times as long as a server waits before it tries a failed build
@@ -137,6 +141,11 @@ func (p *Pages) show(load func(echo.Context) (page, error)) echo.HandlerFunc {
 		if loaded.Failing, err = p.db.FailingBuilds(c.Request().Context(), time.Now().Add(-failingWithin)); err != nil {
 			return err
 		}
+		events, deliveries, err := p.db.CountDeadLetters(c.Request().Context())
+		if err != nil {
+			return err
+		}
+		loaded.SetAside = events + deliveries
 		// The banner tells of these, so the list of failed builds does not.
 		loaded.History.Failed = slices.DeleteFunc(loaded.History.Failed, func(b store.Build) bool {
 			return slices.ContainsFunc(loaded.Failing, func(failing store.Build) bool { return failing.ID == b.ID })
