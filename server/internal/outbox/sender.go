@@ -126,8 +126,11 @@ func (s *Sender) claim(ctx context.Context, lane string) (claimed store.Delivery
 
 func (s *Sender) attempt(ctx context.Context, d store.Delivery) error {
 	if d.Address.Channel != "" && d.Payload == "" {
-		if err := s.compose(ctx, &d); err != nil {
+		switch err := s.compose(ctx, &d); {
+		case errors.Is(err, store.ErrNotFound), err != nil && ctx.Err() != nil:
 			return err
+		case err != nil:
+			return s.noteFailure(ctx, d, err)
 		}
 	}
 	// A shutdown lets the attempt finish, so that a restart does not repeat it.

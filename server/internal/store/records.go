@@ -143,7 +143,8 @@ func (q Queries) attachSome(ctx context.Context, records []Record, rows []sighti
 		r := &records[i]
 		own := byDenial[r.ID]
 		if len(own) < r.stored.sightings {
-			gravest, err := q.sightingRows(ctx, `sightings s WHERE denial = $1 ORDER BY weight DESC LIMIT $2`, r.ID, len(own)+1)
+			// With the limit as a parameter, PostgreSQL would plan the statement anew each time.
+			gravest, err := q.sightingRows(ctx, fmt.Sprint(`sightings s WHERE denial = $1 ORDER BY weight DESC LIMIT `, len(own)+1), r.ID)
 			if err != nil {
 				return err
 			}

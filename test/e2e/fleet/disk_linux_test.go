@@ -4,12 +4,14 @@ package fleet
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/test/harness"
 )
 
 // A limit on the size of the server's files stands in for the full disk, which only root could make.
@@ -28,6 +30,10 @@ func TestAFullDiskRefusesWritesAndStopsNoReader(t *testing.T) {
 		t.Errorf("an agent would drop its event after: %v", err)
 	}
 	expect(t, "the bundle", served(t, server.URL, "stable", s.key.Trust()), "before")
+	metrics, err := harness.Request(http.MethodGet, server.URL+"/metrics", "", "")
+	if check(t, err); !regexp.MustCompile(`\nremit_database_write_failures_total [1-9]`).Match(metrics) {
+		t.Errorf("the metrics count no failed write:\n%s", metrics)
+	}
 	limit(unix.RLIM_INFINITY)
 	check(t, s.publish(t, server.URL, "after", 2))
 	expect(t, "the bundle", served(t, server.URL, "stable", s.key.Trust()), "after")
