@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/remit/remit/internal/redact"
 )
 
 // ClientOptions configures a [Client]. Server, and Trust or TrustFiles, are required.
@@ -29,6 +31,10 @@ type ClientOptions struct {
 	// needs the server, and accepts any sequence.
 	State      State
 	HTTPClient *http.Client
+	// Download, if set, gets the signed bundle in place of a request to Server, which then only names
+	// it in errors. It is given the tag that it returned with the active bundle, or "", and returns
+	// a nil archive if that is still the newest. What it returns is verified like any download.
+	Download func(ctx context.Context, etag string) (archive []byte, newETag string, err error)
 	// Timeout bounds one download, not counting a long poll's wait. Zero means 30 seconds.
 	Timeout time.Duration
 	// PollInterval is how often Run asks a server that cannot long-poll, and
@@ -79,7 +85,7 @@ func NewClient(opts ClientOptions) (*Client, error) {
 	if opts.Timeout < 0 || opts.PollInterval < 0 {
 		return nil, errors.New("a client's timeout and poll interval cannot be negative")
 	}
-	address, err := bundleURL(opts.Server, opts.Channel, opts.Gate)
+	address, err := opts.address()
 	if err != nil {
 		return nil, err
 	}
@@ -149,10 +155,10 @@ func (c *Client) accept(ctx context.Context, got download) (bool, error) {
 	}
 	bundle, err := c.open(got.archive)
 	if err != nil {
-		return false, fmt.Errorf("refused %s: %w", c.url, err)
+		return false, fmt.Errorf("refused %s: %w", redact.URL(c.url), err)
 	}
 	if active != nil && bundle.info.Sequence == active.info.Sequence && bundle.info.Revision != active.info.Revision {
-		return false, fmt.Errorf("refused %s: %w", c.url, olderError(bundle.info.Sequence, active.info.Sequence))
+		return false, fmt.Errorf("refused %s: %w", redact.URL(c.url), olderError(bundle.info.Sequence, active.info.Sequence))
 	}
 	c.remember(bundle, got.archive)
 	c.unsaved = true

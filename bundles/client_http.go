@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/diag"
+	"github.com/remit/remit/internal/redact"
 )
 
 // longPollType is the media type by which an OPA bundle server says that it can long-poll.
@@ -25,29 +26,38 @@ type download struct {
 	activated bool
 }
 
-func bundleURL(server, channel string, gate Gate) (string, error) {
-	base, err := url.Parse(server)
+// address is where the bundle is asked for or, with Download, what it is called.
+func (o ClientOptions) address() (string, error) {
+	if o.Gate != GateCluster && o.Gate != GateForge {
+		return "", fmt.Errorf("gate %q is neither cluster nor forge", o.Gate)
+	}
+	if err := CheckChannel(o.Channel); err != nil || o.Download != nil {
+		return o.Server, err
+	}
+	base, err := url.Parse(o.Server)
 	switch {
 	case err != nil, base.Scheme != "http" && base.Scheme != "https", base.Host == "":
 		return "", diag.WithHint(errors.New("the server's address is not an http or https URL"), "write it as https://remit.example.com")
 	case base.User != nil:
 		return "", diag.WithHint(errors.New("the server's address holds a user or password"), "give a token in REMIT_TOKEN instead")
-	case gate != GateCluster && gate != GateForge:
-		return "", fmt.Errorf("gate %q is neither cluster nor forge", gate)
 	}
-	if err := CheckChannel(channel); err != nil {
-		return "", err
-	}
-	return base.JoinPath("bundles", channel, string(gate)+".tar.gz").String(), nil
+	return base.JoinPath("bundles", o.Channel, string(o.Gate)+".tar.gz").String(), nil
 }
 
 func (c *Client) fetch(ctx context.Context, etag string, wait time.Duration) (download, error) {
-	if etag == "" {
+	if etag == "" || c.opts.Download != nil {
 		wait = 0
 	}
 	limit := wait + c.opts.Timeout
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the server stalled: no complete answer within %s", limit))
 	defer cancel()
+	if c.opts.Download != nil {
+		archive, newETag, err := c.opts.Download(ctx, etag)
+		if err == nil && archive == nil && etag == "" {
+			err = fmt.Errorf("pull %s: the download gave no bundle", c.url)
+		}
+		return download{archive: archive, etag: newETag}, err
+	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.url, nil)
 	if err != nil {
 		return download{}, err
@@ -68,12 +78,12 @@ func (c *Client) fetch(ctx context.Context, etag string, wait time.Duration) (do
 		if failed, ok := errors.AsType[*url.Error](err); ok {
 			err = failed.Err
 		}
-		return download{}, diag.WithHint(fmt.Errorf("pull %s: %w", c.url, err), "check the server's address, and that it is running")
+		return download{}, diag.WithHint(fmt.Errorf("pull %s: %w", redact.URL(c.url), err), "check the server's address, and that it is running")
 	}
 	defer resp.Body.Close()
 	got, err := readDownload(resp, etag != "")
 	if err != nil {
-		return download{}, fmt.Errorf("pull %s: %w", c.url, err)
+		return download{}, fmt.Errorf("pull %s: %w", redact.URL(c.url), err)
 	}
 	return got, nil
 }

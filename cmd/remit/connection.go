@@ -34,14 +34,9 @@ func (f *serverFlags) connect() (*source.Connection, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the token: %w", err)
 	}
-	var authorities []byte
-	if f.caFile != "" {
-		text, err := readSmallFile(f.caFile)
-		if err != nil {
-			return nil, fmt.Errorf("reading the CA file: %w", err)
-		}
-		// Never nil: an empty file must not mean the system's authorities.
-		authorities = append(text, '\n')
+	authorities, err := f.authorities()
+	if err != nil {
+		return nil, err
 	}
 	conn, err := source.Connect(f.address, token, authorities)
 	if err == nil && f.tokenFile != "" {
@@ -64,4 +59,25 @@ func signInAsJob(conn *source.Connection) error {
 	// Asking now keeps a fault of the runner from being reported as the server's.
 	_, err = tokens.Token(context.Background())
 	return err
+}
+
+// authorities is nil for those of the system.
+func (f *serverFlags) authorities() ([]byte, error) {
+	if f.caFile == "" {
+		return nil, nil
+	}
+	text, err := readSmallFile(f.caFile)
+	if err != nil {
+		return nil, fmt.Errorf("reading the CA file: %w", err)
+	}
+	// Never nil: an empty file must not mean the system's authorities.
+	return append(text, '\n'), nil
+}
+
+func (f *serverFlags) registry(address string) (*source.Registry, error) {
+	authorities, err := f.authorities()
+	if err != nil {
+		return nil, err
+	}
+	return source.OpenRegistry(address, authorities)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/rollout"
+	"github.com/remit/remit/internal/source"
 )
 
 func init() { register(newMirrorCommand) }
@@ -17,10 +18,11 @@ func newMirrorCommand() *cobra.Command {
 	var srv serverFlags
 	var trustFiles []string
 	cmd := &cobra.Command{
-		Use:   "mirror DIR [CHANNEL...] --server URL --trust FILE",
-		Short: "Copy the served releases for a static file server or CDN",
+		Use:   "mirror DIR|oci://HOST/NAME [CHANNEL...] --server URL --trust FILE",
+		Short: "Copy the served releases for a static file server, a CDN or a registry",
 		Long: `Verifies the release of each channel, or of those named, and writes it to
-DIR/bundles/CHANNEL/. Clients can then use whatever serves DIR as their --server.
+DIR/bundles/CHANNEL/, or to an OCI registry. Clients can then use whatever serves
+DIR, or the registry, as their --server.
 It needs a reader's token, and never replaces a release with an older one.`,
 		Example: "  remit mirror /srv/www/policy stable --server https://remit.example.com --trust signing.pub",
 		Args:    cobra.MinimumNArgs(1),
@@ -33,7 +35,13 @@ It needs a reader's token, and never replaces a release with an older one.`,
 			if err != nil {
 				return err
 			}
-			return mirrorChannels(cmd, client, trust, args[0], args[1:])
+			var to rollout.Destination = rollout.Folder(args[0])
+			if source.IsRegistry(args[0]) {
+				if to, err = srv.registry(args[0]); err != nil {
+					return err
+				}
+			}
+			return mirrorChannels(cmd, client, trust, to, args[1:])
 		},
 	}
 	srv.add(cmd)
@@ -42,7 +50,7 @@ It needs a reader's token, and never replaces a release with an older one.`,
 }
 
 // mirrorChannels goes on past a channel that fails, so that one cannot hold back the others.
-func mirrorChannels(cmd *cobra.Command, client *api.Client, trust *bundles.Trust, dir string, channels []string) error {
+func mirrorChannels(cmd *cobra.Command, client *api.Client, trust *bundles.Trust, to rollout.Destination, channels []string) error {
 	heads, err := client.Channels(cmd.Context())
 	switch {
 	case err != nil:
@@ -59,7 +67,7 @@ func mirrorChannels(cmd *cobra.Command, client *api.Client, trust *bundles.Trust
 		copied := false
 		head, err := rollout.Head(heads, channel)
 		if err == nil {
-			copied, err = rollout.Mirror(cmd.Context(), client, trust, head.ReleaseID, dir)
+			copied, err = rollout.Mirror(cmd.Context(), client, trust, head.ReleaseID, to)
 		}
 		switch {
 		case err != nil:

@@ -30,6 +30,7 @@ func (f *sourceFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.channel, "channel", bundles.DefaultChannel, "release `channel` that bundles must be signed for")
 	flags.Uint64Var(&f.minSequence, "min-sequence", 0, "refuse a release older than this `sequence`")
 	f.server.add(cmd)
+	flags.Lookup("server").Usage += ", or oci://HOST/NAME for bundles in a registry"
 	// These fail only for a flag that does not exist.
 	_ = cmd.MarkFlagDirname("policy")
 	_ = cmd.MarkFlagDirname("bundles")
@@ -92,7 +93,12 @@ func (f *sourceFlags) open(cmd *cobra.Command) (*source.Source, error) {
 		signed.BundlesDir = f.bundles
 		return signed, nil
 	}
-	if signed.Server, err = f.server.connect(); err != nil {
+	if source.IsRegistry(f.server.address) {
+		signed.Registry, err = f.server.registry(f.server.address)
+	} else {
+		signed.Server, err = f.server.connect()
+	}
+	if err != nil {
 		return nil, err
 	}
 	return signed, nil

@@ -39,7 +39,7 @@ func (a *agent) newPolicySource() (policySource, error) {
 		return p, nil
 	}
 	from, path := *a.Source, filepath.Join(a.Source.BundlesDir, source.FileName(bundles.GateCluster))
-	if from.Server == nil {
+	if !from.IsRemote() {
 		from.Server = &source.Connection{URL: folderURL, HTTP: &http.Client{Transport: bundleFile(path)}}
 	}
 	options := from.ClientOptions(bundles.GateCluster)
@@ -52,7 +52,7 @@ func (a *agent) newPolicySource() (policySource, error) {
 		a.changed.send()
 	}
 	options.State = a.state
-	if a.Source.Server != nil {
+	if a.Source.IsRemote() {
 		return bundles.NewClient(options)
 	}
 	options.PollInterval = folderPoll

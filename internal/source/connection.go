@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -31,6 +30,14 @@ func Connect(address, token string, authorities []byte) (*Connection, error) {
 		return nil, diag.WithHint(errors.New("the token holds a space or another character that no token has"),
 			"give only the token that 'remit token create' printed")
 	}
+	transport, err := newTransport(authorities)
+	if err != nil {
+		return nil, err
+	}
+	return &Connection{URL: strings.TrimRight(address, "/"), Token: token, HTTP: &http.Client{Transport: transport}}, nil
+}
+
+func newTransport(authorities []byte) (*http.Transport, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	if authorities != nil {
 		pool := x509.NewCertPool()
@@ -40,19 +47,22 @@ func Connect(address, token string, authorities []byte) (*Connection, error) {
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: pool, MinVersion: tls.VersionTLS12}
 	}
-	return &Connection{URL: strings.TrimRight(address, "/"), Token: token, HTTP: &http.Client{Transport: transport}}, nil
+	return transport, nil
 }
 
-// checkAddress quotes the address only once it is known to hold no password.
+// checkAddress never quotes the address, which may hold a password or be a token in the wrong variable.
 func checkAddress(address string) error {
 	const example = "write it like https://remit.example.com"
+	if IsRegistry(address) {
+		return diag.WithHint(errors.New("this needs remit serve, and a registry holds only bundles"), example)
+	}
 	if strings.ContainsAny(address, "@?#") {
 		return diag.WithHint(errors.New("the server's address holds a user name, a query or a fragment"),
 			example+", and give the token in REMIT_TOKEN or --token-file")
 	}
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
-		return diag.WithHint(fmt.Errorf("the server's address %q is not an http or https URL", address), example)
+		return diag.WithHint(errors.New("the server's address is not an http or https URL"), example)
 	}
 	return nil
 }

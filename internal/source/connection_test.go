@@ -17,6 +17,8 @@ func TestConnectRefusesWithoutQuotingSecrets(t *testing.T) {
 		want                 string
 	}{
 		{"no scheme", "remit.example.com:8443", "", nil, "not an http or https URL"},
+		{"a token for an address", "hunter2", "", nil, "not an http or https URL"},
+		{"a registry", "oci://registry.example.com/policy", "", nil, "holds only bundles"},
 		{"password", "https://ci:hunter2@remit.example.com", "", nil, "user name"},
 		{"query", "https://remit.example.com/?token=hunter2", "", nil, "query"},
 		{"two lines of token", "https://remit.example.com", "hunter2\nmore", nil, "no token has"},

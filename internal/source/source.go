@@ -13,11 +13,12 @@ import (
 	"github.com/remit/remit/internal/signedpair"
 )
 
-// Source is one place to get bundles from. Exactly one of PolicyDir, BundlesDir and Server is set.
+// Source is one place to get bundles from. Exactly one of PolicyDir, BundlesDir, Server and Registry is set.
 type Source struct {
 	PolicyDir  string
 	BundlesDir string
 	Server     *Connection
+	Registry   *Registry
 
 	// CacheDir keeps what PolicyDir compiles to, unless it is empty or lies in one of the Untrusted folders.
 	CacheDir  string
@@ -65,13 +66,19 @@ func (s *Source) Load(ctx context.Context, gates ...bundles.Gate) ([]*bundles.Bu
 	}
 }
 
-// ClientOptions is for a caller that keeps following a server. It does not carry MinSequence.
+// ClientOptions is for a caller that keeps following a server or a registry. It does not carry MinSequence.
 func (s *Source) ClientOptions(gate bundles.Gate) bundles.ClientOptions {
-	return bundles.ClientOptions{
-		Server: s.Server.URL, Token: s.Server.Token, HTTPClient: s.Server.HTTP,
-		Gate: gate, Channel: s.Channel, TrustFiles: s.TrustFiles,
+	options := bundles.ClientOptions{Gate: gate, Channel: cmp.Or(s.Channel, bundles.DefaultChannel), TrustFiles: s.TrustFiles}
+	if s.Registry != nil {
+		s.Registry.follow(&options)
+	} else {
+		options.Server, options.Token, options.HTTPClient = s.Server.URL, s.Server.Token, s.Server.HTTP
 	}
+	return options
 }
+
+// IsRemote reports whether the bundles come from a server or a registry.
+func (s *Source) IsRemote() bool { return s.Server != nil || s.Registry != nil }
 
 func (s *Source) compile(gates []bundles.Gate) ([]*bundles.Bundle, error) {
 	fsys, err := PolicyFS(s.PolicyDir)
@@ -89,7 +96,7 @@ func (s *Source) compile(gates []bundles.Gate) ([]*bundles.Bundle, error) {
 func (s *Source) signed(ctx context.Context, gate bundles.Gate) (*bundles.Bundle, error) {
 	var bundle *bundles.Bundle
 	var err error
-	if s.Server != nil {
+	if s.IsRemote() {
 		bundle, err = s.pull(ctx, gate)
 	} else {
 		bundle, err = s.read(gate)

@@ -43,8 +43,13 @@ bundles:
 
 func startOPA(t *testing.T, serverURL, token, publicKey string) *stockOPA {
 	t.Helper()
+	return startOPAWith(t, fmt.Sprintf(opaConfig, serverURL, token), publicKey)
+}
+
+func startOPAWith(t *testing.T, configuration, publicKey string) *stockOPA {
+	t.Helper()
 	config, address := filepath.Join(t.TempDir(), "opa.yaml"), harness.FreeAddr(t)
-	harness.WriteFile(t, config, fmt.Sprintf(opaConfig, serverURL, token))
+	harness.WriteFile(t, config, configuration)
 	run := harness.Program(t, "opa", "run", "--server", "--skip-version-check", "--addr", address,
 		"--config-file", config, "--set-file", "keys.remit.key="+publicKey)
 	return &stockOPA{run.Start(t), "http://" + address}

@@ -205,6 +205,8 @@ func (s *Site) serveRegistry(w http.ResponseWriter, r *http.Request, path string
 	_, digest, isBlob := strings.Cut(path, "/blobs/")
 	tags := s.tags[strings.TrimSuffix(path, "/tags/list")]
 	switch {
+	case r.Method == http.MethodPost || r.Method == http.MethodPut:
+		s.serveUpload(w, r, path)
 	case found:
 		w.Header().Set("Content-Type", "application/vnd.oci.image.manifest.v1+json")
 		w.Header().Set("Docker-Content-Digest", Digest([]byte(manifest)))

@@ -7,6 +7,8 @@
 // the content, and then sends no credentials and enters no private network.
 // Credentials come from the environment and the user's own configuration, never
 // from the repository being rendered, and no error shows them.
+//
+// A [Repository] brings the same credentials to the registry that holds Remit's own bundles.
 package remote
 
 import (

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/test/harness"
+	"github.com/remit/remit/test/remotetest"
 )
 
 // bareCluster starts agents as someone trying Remit out does: as the administrator, with nothing installed and no token.
@@ -37,6 +38,17 @@ func bareCluster(t *testing.T, w *world) {
 			t.Errorf("the agent of %s stopped with code %d", source[0], code)
 		}
 	}
+
+	t.Log("it takes bundles from a registry too")
+	site := remotetest.Start(t, false)
+	registry := []string{"--server", site.OCI + "/acme/policy", "--trust", keys.Public}
+	bans("pushed", "[ConfigMap]", "").in(t, dir)
+	build.Expect(t, 0)
+	harness.Remit(t, append([]string{"publish", out}, registry...)...).Expect(t, 0)
+	agent := w.StartAgent(t, registry...)
+	agent.AwaitReady(t)
+	w.awaitDenial(t, labelled(configMap("default", "c"), "pushed"), "breaks rule pushed")
+	agent.Stop()
 }
 
 // distribution follows a policy repository through a server, and then loses that server.
