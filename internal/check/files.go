@@ -43,7 +43,7 @@ func Files(ctx context.Context, bundle *bundles.Bundle, paths []string, opts Opt
 	if err != nil {
 		return nil, err
 	}
-	defer paceCollector(len(bundle.Rules()))()
+	defer paceCollector(bundle.Rules())()
 	result, err := Run(ctx, bundle, in.Sets, opts.Now, opts.Strict || bundle.Settings().Render.Strict)
 	if err != nil {
 		return nil, err
