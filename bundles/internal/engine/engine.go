@@ -64,6 +64,8 @@ type Query struct {
 	body     ast.Body
 	// joins gives nil unless an index of the inventory can help the rule.
 	joins func() *join.Joins
+	// shape gives Input in the form that the cache key walks.
+	shape func() *shape
 }
 
 // Compile compiles a bundle's rules, without its entry point.
@@ -153,6 +155,7 @@ func newQuery(pkg string, strict bool, compiler func() (*ast.Compiler, error)) (
 		return err
 	})
 	q.joins = sync.OnceValue(func() *join.Joins { return join.Find(q.compiler, ref, strict) })
+	q.shape = sync.OnceValue(func() *shape { return newShape(q.Input, map[*readset.Tree]*shape{}) })
 	return q, nil
 }
 

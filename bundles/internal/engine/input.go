@@ -52,7 +52,7 @@ type Parameters struct {
 // NewParameters converts a decoded JSON object.
 func NewParameters(values map[string]any) (*Parameters, error) {
 	term, err := convert(values, whole)
-	return &Parameters{term, sha256.Sum256(appendValue(nil, values, whole))}, err
+	return &Parameters{term, sha256.Sum256(appendValue(nil, values, wholeShape))}, err
 }
 
 // Equal reports whether two sets of parameters have the same value.
