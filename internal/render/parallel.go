@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -23,7 +24,7 @@ var workers = min(max(4, runtime.NumCPU()), 8)
 // buildAhead builds next, and the other units of its kind that are waiting, in parallel.
 func (x *expansion) buildAhead(ctx context.Context, next pending) error {
 	kind := next.unit.Value.Ref().Kind
-	if x.ahead[next.unit] || kind != "HelmRelease" && kind != "Application" && !x.fetches() {
+	if x.ahead[next.unit] || !slices.Contains([]string{"Kustomization", "HelmRelease", "Application"}, kind) && !x.fetches() {
 		return nil
 	}
 	env := x.env
@@ -32,6 +33,14 @@ func (x *expansion) buildAhead(ctx context.Context, next pending) error {
 	for _, p := range x.queue {
 		if p.unit.Value.Ref().Kind == kind && !x.ahead[p.unit] && len(scopes)+x.units < maxUnits {
 			x.ahead[p.unit], env.Home = true, p.cluster
+			if kind == "Kustomization" {
+				// Its build depends on little but its own fields, so a later pass finds it in the memo.
+				id := identify(p.unit, "")
+				if x.builtAhead[id] {
+					continue
+				}
+				x.builtAhead[id] = true
+			}
 			peek := func(key unit.Key, required bool) []*Object { return x.index.peek(p.cluster, key, required) }
 			scopes = append(scopes, scoped{unit.NewScope(env, p.unit, peek), p.render})
 		}
@@ -40,18 +49,17 @@ func (x *expansion) buildAhead(ctx context.Context, next pending) error {
 	return x.inParallel(ctx, scopes)
 }
 
-// fetches reports whether a kustomization may wait for the network. If not, its builds
-// gain nothing from running in parallel, because kustomize makes them take turns.
+// fetches reports whether a unit of any kind may wait for the network.
 func (r *renderer) fetches() bool {
 	listed := r.Settings.Render
 	return len(listed.ChartRepositories)+len(listed.Bases)+len(listed.Sources) > 0
 }
 
-// buildEntriesAhead builds the charts among entries in parallel. Kustomizations take turns, and a long wait would count against their time limit.
+// buildEntriesAhead builds the charts and kustomizations among entries in parallel.
 func (r *renderer) buildEntriesAhead(ctx context.Context, entries []*entry) error {
 	var scopes []scoped
 	for _, e := range entries {
-		if e.trial == nil && e.kind == chartRoot {
+		if e.trial == nil && e.kind != plainFiles {
 			env, marker := r.entryScope(e)
 			env.Home, env.Capabilities = e.cluster, r.capabilities(newCustomAPIs())
 			scopes = append(scopes, scoped{unit.NewScope(env, marker, nil), e.render})
@@ -84,12 +92,19 @@ func (r *renderer) inParallel(ctx context.Context, scopes []scoped) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(workers)
 	for _, s := range scopes {
+		s.Ahead = true
 		group.Go(func() error {
 			defer advance()
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			_, err := bound.Run(ctx, r.Limits, func(ctx context.Context) (struct{}, error) { return struct{}{}, s.render(ctx, s.Scope) })
+			_, err := bound.Run(ctx, r.Limits, func(ctx context.Context) (struct{}, error) {
+				err := s.render(ctx, s.Scope)
+				if len(s.Gaps) > 0 {
+					s.Unit.Locate() // A gap is reported at its unit, and finding that for the first time is slow.
+				}
+				return struct{}{}, err
+			})
 			if errors.Is(err, bound.ErrRunaway) {
 				return Failure{Fault: diag.AsFault(err), Unit: s.Unit.Value.Ref()}
 			}

@@ -18,6 +18,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/remit/remit/internal/cachedir"
 	"github.com/remit/remit/internal/gitrepo"
 	"github.com/remit/remit/internal/render/helm"
 	"github.com/remit/remit/internal/render/kustomize"
@@ -88,6 +89,8 @@ type renderer struct {
 	// branches gives the branches that a checkout stands for when none is named.
 	branches   func() []string
 	followsTag atomic.Bool
+	// builtAhead holds the Kustomizations that have been built ahead of their turn, in any pass.
+	builtAhead map[string]bool
 }
 
 // Render renders a source. What is wrong with the repository is in the result.
@@ -102,16 +105,28 @@ func Render(ctx context.Context, source *Source, opts Options) (*Result, error) 
 	if opts.Previous == nil {
 		opts.Previous, opts.Proposed = &Result{}, false
 	}
-	files, err := survey(ctx, source.tree, opts)
+	fsys := source.tree
+	var blobs *tree.Blobs
+	if commit, ok := fsys.(*tree.Commit); ok {
+		blobs = commit.Inherit(opts.Previous.blobs)
+	} else {
+		fsys = tree.Remember(fsys)
+	}
+	files, err := survey(ctx, fsys, opts)
 	if err != nil {
 		return nil, err
 	}
-	r := &renderer{Options: opts, files: files, branches: sync.OnceValue(func() []string { return source.branches(ctx) })}
+	// Under a lower memory limit, the headroom would count as a large part of what a build may take.
+	if len(files.kustomizations) > 0 && opts.Limits.Memory == 0 {
+		headroom()
+	}
+	r := &renderer{Options: opts, files: files, builtAhead: map[string]bool{}, branches: sync.OnceValue(func() []string { return source.branches(ctx) })}
 	runner := helm.Runner{Program: opts.Helm, Fetcher: fetcher, Limits: opts.Limits}
 	r.env = unit.Env{
-		Tree: source.tree, Top: r.top(source.tree), Memo: unit.NewMemo(opts.Previous.builds), Tracks: r.tracks,
+		Tree: fsys, Top: r.top(fsys), Memo: unit.NewMemo(opts.Previous.builds), Tracks: r.tracks,
 		Sources: r.sources(fetcher, source),
-		Helm:    runner, Kustomize: kustomize.Builder{Fetcher: fetcher}, Clusters: opts.Settings.Clusters,
+		Helm:    runner, Clusters: opts.Settings.Clusters,
+		Kustomize: kustomize.Builder{Fetcher: fetcher, Cache: cachedir.Open(opts.CacheDir, source.dir)},
 	}
 	defer r.env.Memo.Finish()
 	r.identity = r.newIdentity(func() []string { return source.remotes(ctx) })
@@ -126,6 +141,9 @@ func Render(ctx context.Context, source *Source, opts Options) (*Result, error) 
 		return nil, err
 	}
 	result := r.result(entries, x)
+	if blobs != nil {
+		result.blobs, result.parsed = blobs, parsedFiles{files.byName, files.texts}
+	}
 	if opts.Suggest {
 		result.Name = source.name(source.remotes(ctx))
 		result.Lookalikes = r.lookalikes(result.Gaps, result.Name)

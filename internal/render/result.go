@@ -5,6 +5,7 @@ import (
 	"github.com/remit/remit/internal/gitrepo"
 	"github.com/remit/remit/internal/render/bound"
 	"github.com/remit/remit/internal/render/rendered"
+	"github.com/remit/remit/internal/render/tree"
 	"github.com/remit/remit/internal/render/unit"
 )
 
@@ -56,7 +57,7 @@ type Options struct {
 	Suggest bool
 	// Progress, if set, is told how many of the builds that run in parallel are done.
 	Progress func(done, total int)
-	// CacheDir holds fetched charts by digest. Empty means no cache.
+	// CacheDir holds fetched charts and kustomize builds. Empty means no cache.
 	CacheDir string
 	// Helm is the program to run. Empty means helm on the PATH.
 	Helm   string
@@ -91,6 +92,9 @@ type Result struct {
 	// What a later render takes over.
 	builds  *unit.Memo `isolate:"-"` // The server's child process keeps these two, and sends the rest.
 	entries []*entry   `isolate:"-"`
+	// blobs and parsed are set only for a commit. They stay in the child process too.
+	blobs  *tree.Blobs `isolate:"-"`
+	parsed parsedFiles `isolate:"-"`
 	// followsTag says that some source follows the branch by way of the gate's tag.
 	followsTag bool
 	own        map[string]bool

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -40,10 +41,13 @@ type inventory struct {
 	byName         map[string]*file
 	kustomizations map[string]*kustomization // By folder.
 	charts         map[string]*chart         // By folder. A chart inside another is part of that one.
-	dividers       map[divider]bool
-	referable      map[unit.Key][]*Object
-	gaps           []Gap
-	failures       []Failure
+	// texts holds what was made of each kustomization file, and earlier what the previous render made of its own.
+	texts     map[kustomizationText]textOutline
+	earlier   parsedFiles
+	dividers  map[divider]bool
+	referable map[unit.Key][]*Object
+	gaps      []Gap
+	failures  []Failure
 }
 
 type file struct {
@@ -52,12 +56,28 @@ type file struct {
 	link bool
 	manifests.Contents
 	role role
+	size int
+	// objectID is git's name for the content. It is empty for a file that a later render may not take over.
+	objectID string
 }
+
+// parsedFiles is the part of an inventory that a later render takes over, for the files that are the same.
+type parsedFiles struct {
+	byName map[string]*file
+	texts  map[kustomizationText]textOutline
+}
+
+// kustomizationText is the name, without its folder, and the content of a file that is named like a kustomization.
+type kustomizationText struct{ name, content string }
+
+// textOutline parses a kustomization at the first call. It is nil for a file that holds a Flux Kustomization instead.
+type textOutline func() kustomize.Outline
 
 type kustomization struct {
 	file      string
 	component bool
 	includes  []string
+	outline   textOutline
 }
 
 type chart struct {
@@ -88,6 +108,10 @@ func survey(ctx context.Context, fsys tree.FS, opts Options) (*inventory, error)
 	in := &inventory{
 		fsys: fsys, exclude: opts.Exclude, visited: map[string]bool{}, dividers: map[divider]bool{},
 		byName: map[string]*file{}, kustomizations: map[string]*kustomization{}, charts: map[string]*chart{},
+		texts: map[kustomizationText]textOutline{},
+	}
+	if opts.Previous != nil {
+		in.earlier = opts.Previous.parsed
 	}
 	for _, within := range opts.Within {
 		dir, err := tree.Folder(fsys, within)
@@ -101,9 +125,16 @@ func survey(ctx context.Context, fsys tree.FS, opts Options) (*inventory, error)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, f := range in.list {
 		group.Go(func() error {
-			if ctx.Err() == nil && total.Add(int64(f.parse(fsys, opts.Outlines))) > maxSurveyBytes {
+			if ctx.Err() == nil && total.Add(int64(f.load(fsys, in.earlier.byName[f.name], opts.Outlines))) > maxSurveyBytes {
 				return diag.WithHint(fmt.Errorf("the YAML and JSON files add up to more than %d GiB", maxSurveyBytes>>30), "check one folder at a time")
 			}
+			return ctx.Err()
+		})
+	}
+	for dir, k := range in.kustomizations {
+		group.Go(func() error {
+			outline := k.outline()
+			k.component, k.includes = outline.Component, outline.Includes(fsys, dir)
 			return ctx.Err()
 		})
 	}
@@ -128,20 +159,31 @@ func (in *inventory) folder(dir string) {
 		switch {
 		case in.exclude != nil && in.exclude(name):
 		case e.Kind == tree.Dir && isChart && slices.Contains([]string{"templates", "charts", "crds"}, e.Name):
-		case e.Kind != tree.Dir && slices.Contains(konfig.RecognizedKustomizationFileNames(), e.Name) && !in.holdsUnit(name):
-			k := &kustomization{file: name}
-			k.component, k.includes = kustomize.Outline(in.fsys, name)
-			in.kustomizations[dir] = k
+		case e.Kind != tree.Dir && slices.Contains(konfig.RecognizedKustomizationFileNames(), e.Name):
+			if outline := in.outline(name); outline != nil {
+				in.kustomizations[dir] = &kustomization{file: name, outline: outline}
+			} else {
+				in.add(name, e.Kind)
+			}
 		default:
 			in.add(name, e.Kind)
 		}
 	}
 }
 
-// holdsUnit recognises a Flux Kustomization in a file that is named like kustomize's.
-func (in *inventory) holdsUnit(name string) bool {
+// outline looks at a file that is named like a kustomization. Files with the same text are parsed once.
+func (in *inventory) outline(name string) textOutline {
 	data, _ := tree.Read(in.fsys, name)
-	return len(manifests.Parse(name, data).Items) > 0
+	text := kustomizationText{path.Base(name), string(data)}
+	outline, known := in.texts[text]
+	if !known {
+		outline, known = in.earlier.texts[text]
+	}
+	if !known && len(manifests.Parse(name, data).Items) == 0 {
+		outline = sync.OnceValue(func() kustomize.Outline { return kustomize.NewOutline(data) })
+	}
+	in.texts[text] = outline
+	return outline
 }
 
 func (in *inventory) add(name string, kind tree.Kind) {
@@ -181,6 +223,19 @@ func (in *inventory) chart(dir string) *chart {
 		return err
 	})
 	return c
+}
+
+// load parses the file, unless the earlier one of that name, which may be nil, is the same git object.
+func (f *file) load(fsys tree.FS, earlier *file, outlines bool) (size int) {
+	if commit, ok := fsys.(*tree.Commit); ok && !f.link && !outlines {
+		f.objectID = commit.ObjectID(f.name)
+	}
+	if f.objectID != "" && earlier != nil && earlier.objectID == f.objectID && len(earlier.Faults) == 0 {
+		f.Contents, f.role, f.size = earlier.Contents, earlier.role, earlier.size
+	} else {
+		f.size = f.parse(fsys, outlines)
+	}
+	return f.size
 }
 
 func (f *file) parse(fsys tree.FS, outlines bool) (size int) {

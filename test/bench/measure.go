@@ -20,6 +20,9 @@ import (
 // child's peak memory starts at its parent's, so the parent must be a fresh process.
 const measureArgument = "measure-child"
 
+// anyExit stands for whichever exit code a program gives.
+const anyExit = -2
+
 // usage is what one run of a program took.
 type usage struct {
 	Wall, CPU time.Duration
@@ -104,7 +107,7 @@ func (b *bench) measureOnce(ctx context.Context, used *usage, exit int, home str
 	if err == nil {
 		err = json.Unmarshal(text, used)
 	}
-	if err == nil && used.Exit != exit {
+	if err == nil && used.Exit != exit && exit != anyExit {
 		err = fmt.Errorf("%s: exit code %d, want %d: %.500s%.500s", command[0], used.Exit, exit, stderr.String(), used.stdout)
 	}
 	return err

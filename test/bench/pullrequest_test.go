@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -18,7 +19,7 @@ func BenchmarkPullRequest(b *testing.B) {
 	gitea.AddOrg(b, "acme")
 	alice := gitea.AddUser(b, "alice")
 	gitea.AddTeam(b, "acme", "platform", alice)
-	var took [2]usage
+	var cold, warm [2]time.Duration
 	for i, roots := range []int{50, 500} {
 		repo := gitea.AddRepo(b, "acme", fmt.Sprint("roots-", roots))
 		work := repo.Clone(b, alice)
@@ -35,17 +36,31 @@ func BenchmarkPullRequest(b *testing.B) {
 		number := repo.OpenPull(b, alice, "change", "main", "Use the node's network")
 		pr := harness.Remit(b, "pr", "--policy", harness.Path(b, "rego"), "--forge", "gitea", "--forge-url", gitea.URL, "--repo", repo.Path, "--number", strconv.Itoa(number)).
 			In(work.Dir).With("REMIT_FORGE_TOKEN=" + alice.Token)
-		var samples []time.Duration
-		for range 5 {
+		var first string
+		run := func(cache string) time.Duration {
 			start := time.Now()
-			if out := pr.Expect(b, 1).Stdout; strings.Count(out, "breaks rule") != 1 {
-				b.Fatal(out)
+			out := pr.With("REMIT_CACHE="+cache).Expect(b, 1).Stdout
+			took := time.Since(start)
+			if first = cmp.Or(first, out); out != first || strings.Count(out, "breaks rule") != 1 {
+				b.Fatalf("%s\nThe first run gave:\n%s", out, first)
 			}
-			samples = append(samples, time.Since(start))
+			return took
 		}
-		took[i].Wall = median(samples)
+		var cache string
+		var empty, filled []time.Duration
+		for range 3 {
+			cache = b.TempDir()
+			empty = append(empty, run(cache))
+		}
+		for range 7 {
+			filled = append(filled, run(cache))
+		}
+		cold[i], warm[i] = median(empty), median(filled)
 	}
-	ratio := float64(took[1].Wall) / float64(took[0].Wall)
-	rows.row("`remit pr` on Gitea, one of 500 kustomize roots changed", "a tenth: "+short(took[0].Wall), short(took[1].Wall),
-		fmt.Sprintf("%.1f× the time", ratio), outcome("about 10× at most", ratio <= tenfold))
+	row := func(work string, took [2]time.Duration, target string, most float64) {
+		ratio := float64(took[1]) / float64(took[0])
+		rows.row(work, "a tenth: "+short(took[0]), short(took[1]), fmt.Sprintf("%.1f× the time", ratio), outcome(target, ratio <= most))
+	}
+	row("`remit pr` on Gitea, one of 500 kustomize roots changed, cold", cold, "about 10× at most", tenfold)
+	row("The same, with a warm cache", warm, "1.5× at most", 1.5)
 }

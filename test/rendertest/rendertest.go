@@ -12,6 +12,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,16 +80,32 @@ func (c testCase) run(t *testing.T, helm string) {
 	}
 	opts := render.Options{Helm: helm}
 	want := prepare(t, dir, expand(c.script), &opts)
-	source, err := render.OpenDir(dir)
-	if err != nil {
-		t.Fatal(err)
+	runs := 1
+	// What kustomize builds from the repository alone is cached, so such a case must hold for a filled cache too.
+	if !c.usesChartsOrServer() {
+		runs, opts.CacheDir = 2, t.TempDir()
 	}
-	result, err := render.Part(t.Context(), source, opts)
-	// The source is closed first, since a field must still be found after that.
-	if closeErr := source.Close(); err != nil || closeErr != nil {
-		t.Fatal(err, closeErr)
+	for range runs {
+		source, err := render.OpenDir(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		result, err := render.Part(t.Context(), source, opts)
+		// The source is closed first, since a field must still be found after that.
+		if closeErr := source.Close(); err != nil || closeErr != nil {
+			t.Fatal(err, closeErr)
+		}
+		compare(t, slices.Clone(want), describer{c.files}.describe(result))
 	}
-	compare(t, want, describer{c.files}.describe(result))
+}
+
+func (c testCase) usesChartsOrServer() bool {
+	for name := range c.files {
+		if strings.HasPrefix(name, servedFolder) || filepath.Base(name) == "Chart.yaml" {
+			return true
+		}
+	}
+	return false
 }
 
 // prepare carries out the lines of a script that set the case up, and returns the lines that say what is wanted.

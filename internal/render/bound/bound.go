@@ -23,6 +23,8 @@ const (
 var (
 	// ErrLimit marks work that was stopped at a limit.
 	ErrLimit = errors.New("the build was stopped")
+	// ErrMemory ends the cause of work that was stopped at the memory limit, which counts the whole process's heap.
+	ErrMemory = errors.New("of memory")
 	// ErrRunaway marks work that is still running. The caller should start no more.
 	ErrRunaway = errors.New("it cannot be interrupted")
 )
@@ -61,7 +63,7 @@ func Run[T any](ctx context.Context, limits Limits, work func(context.Context) (
 			return out.value, out.err
 		case <-poll.C:
 			if liveHeap() > ceiling {
-				stop(fmt.Errorf("%w at %d MiB of memory", ErrLimit, limits.Bytes()>>20))
+				stop(fmt.Errorf("%w at %d MiB %w", ErrLimit, limits.Bytes()>>20, ErrMemory))
 			}
 		case <-ctx.Done():
 		}

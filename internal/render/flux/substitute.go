@@ -64,7 +64,7 @@ func (p postBuild) apply(s *unit.Scope, vars variables) error {
 	}
 	var objects []*rendered.Object
 	for _, o := range s.Objects {
-		if err := vars.substitute(o); err != nil {
+		if err := vars.substitute(o, s.Memo); err != nil {
 			return diag.At(o.Locate(), fmt.Errorf("substitute variables in %s: %w", o.Value.Ref(), err))
 		}
 		// A variable can turn an object into a list, which Flux then unpacks.
@@ -107,7 +107,7 @@ func (p postBuild) variables(s *unit.Scope) variables {
 }
 
 // substitute works on the object's YAML text, as Flux does: so "${ON}" can become a boolean.
-func (v variables) substitute(o *rendered.Object) error {
+func (v variables) substitute(o *rendered.Object, memo *unit.Memo) error {
 	if o.Value.Text("metadata", "labels", substituteSwitch) == "disabled" || o.Value.Text("metadata", "annotations", substituteSwitch) == "disabled" {
 		return nil
 	}
@@ -115,7 +115,7 @@ func (v variables) substitute(o *rendered.Object) error {
 	if err != nil || !bytes.ContainsRune(data, '$') {
 		return err
 	}
-	if data, err = yaml.JSONToYAML(data); err != nil {
+	if data, err = memo.Convert("to YAML", yaml.JSONToYAML, data); err != nil {
 		return err
 	}
 	text, unresolved := v.setAside(string(data))
@@ -124,7 +124,7 @@ func (v variables) substitute(o *rendered.Object) error {
 		return err
 	}
 	var value map[string]any
-	if data, err = yaml.YAMLToJSON([]byte(text)); err != nil || kubejson.Unmarshal(data, &value) != nil {
+	if data, err = memo.Convert("to JSON", yaml.YAMLToJSON, []byte(text)); err != nil || kubejson.Unmarshal(data, &value) != nil {
 		// The parser's own message may quote a Secret.
 		return errors.New("the result is not valid YAML")
 	}

@@ -13,12 +13,14 @@ import (
 	"fmt"
 	"path"
 	"strconv"
+	"sync"
 
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/resmap"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/remit/remit/internal/cachedir"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/kustomizer"
 	"github.com/remit/remit/internal/render/remote"
@@ -29,6 +31,8 @@ import (
 // Builder builds kustomizations.
 type Builder struct {
 	Fetcher *remote.Fetcher
+	// Cache keeps builds for later runs. It may be nil.
+	Cache *cachedir.Folder
 	// Inflate renders an entry of helmCharts for the kustomization in dir.
 	Inflate func(ctx context.Context, fsys tree.FS, dir string, chart types.HelmChart, home string, entry rendered.Locator) (rendered.Product, error)
 }
@@ -49,8 +53,36 @@ func (b Builder) Build(ctx context.Context, fsys tree.FS, dir string, edit Edit)
 	if err != nil {
 		return rendered.Product{}, err
 	}
+	if b.Cache == nil || !b.Cache.Sealed() {
+		return b.plan(ctx, fsys, dir, edit).build(ctx)
+	}
+	entry := openCacheEntry(b.Cache, dir, edit)
+	if objects, found := entry.find(fsys); found {
+		// The plan is needed only to locate a field, which may be asked for after the build's context has ended.
+		trace := func() *tracer { return newTracer(b.plan(context.WithoutCancel(ctx), fsys, dir, edit), objects) }
+		return rendered.Product{Drafts: locatable(objects, trace)}, nil
+	}
+	inputs := tree.Transcribe(fsys)
+	p := b.plan(ctx, inputs, dir, edit)
+	product, err := p.build(ctx)
+	objects := make([]map[string]any, len(product.Drafts))
+	for i, draft := range product.Drafts {
+		objects[i] = draft.Value
+	}
+	if err == nil && p.mayBeStored(ctx, objects) {
+		entry.add(inputs, objects)
+	}
+	return product, err
+}
+
+// plan vets the kustomization in a resolved folder, and all that it includes.
+func (b Builder) plan(ctx context.Context, fsys tree.FS, dir string, edit Edit) *plan {
 	p := newPlan(b, fsys, edit)
 	p.root = p.visit(ctx, dir, true)
+	return p
+}
+
+func (p *plan) build(ctx context.Context) (rendered.Product, error) {
 	product := rendered.Product{Gaps: p.narrowedGaps(), Follows: p.follows}
 	if p.awaitsCluster {
 		return rendered.Product{AwaitsCluster: true, ProbedGroups: p.probedGroups}, nil
@@ -64,7 +96,7 @@ func (b Builder) Build(ctx context.Context, fsys tree.FS, dir string, edit Edit)
 		if failed := p.failedIn(err, p.root); missesTarget(err) && (p.holdsGap(failed) || len(p.gaps) > 0 && failed.k.Kind == types.ComponentKind) {
 			product.Gaps = append(product.Gaps, rendered.Gap{
 				Position: p.at(p.root),
-				What:     "the kustomization in " + fsys.Origin(dir) + ": it changes objects of a part that was not fetched",
+				What:     "the kustomization in " + p.stage.Origin(p.root.dir) + ": it changes objects of a part that was not fetched",
 				Hint:     p.gaps[0].Hint,
 				Source:   p.gaps[0].Source,
 			})
@@ -72,13 +104,19 @@ func (b Builder) Build(ctx context.Context, fsys tree.FS, dir string, edit Edit)
 		}
 		return product, p.explain(err)
 	}
-	t := newTracer(p)
+	product.Drafts = locatable(objects, func() *tracer { return newTracer(p, objects) })
+	return product, nil
+}
+
+// locatable gives the objects of a build a way to locate their fields. It calls trace once, at the first such question.
+func locatable(objects []map[string]any, trace func() *tracer) (list []rendered.Draft) {
+	trace = sync.OnceValue(trace)
 	for _, object := range objects {
-		product.Drafts = append(product.Drafts, rendered.Draft{Value: object, Locate: func(unit rendered.Locator, path []string) rendered.Position {
-			return t.locate(object, unit, path)
+		list = append(list, rendered.Draft{Value: object, Locate: func(unit rendered.Locator, path []string) rendered.Position {
+			return trace().locate(object, unit, path)
 		}})
 	}
-	return product, nil
+	return list
 }
 
 // Transform lays an edit on objects that were built by other means.
@@ -93,6 +131,7 @@ func (b Builder) Transform(ctx context.Context, drafts []rendered.Draft, edit Ed
 		files[name], sources[name] = tree.Content{Data: data}, draft
 	}
 	edit.Generate = true
+	b.Cache = nil // A chart's objects may hold values that it took from a Secret.
 	product, err := b.Build(ctx, tree.NewVirtual(files), ".", edit)
 	if fault, ok := errors.AsType[diag.Fault](err); ok {
 		fault.Position = diag.Position{} // The files above are not the repository's.

@@ -140,6 +140,10 @@ func read(fsys tree.FS, file string, lenient bool) (k types.Kustomization, err e
 	if err != nil {
 		return k, err
 	}
+	return parse(data, lenient)
+}
+
+func parse(data []byte, lenient bool) (k types.Kustomization, err error) {
 	if lenient {
 		err = yaml.Unmarshal(data, &k)
 	} else {
@@ -159,18 +163,27 @@ func read(fsys tree.FS, file string, lenient bool) (k types.Kustomization, err e
 	return k, nil
 }
 
-// Outline says whether a kustomization is a component, and which local paths it includes.
-func Outline(fsys tree.FS, file string) (component bool, includes []string) {
-	k, _ := read(fsys, file, true) // The build reports errors.
-	for _, entry := range slices.Concat(k.Resources, k.Components, k.Generators, k.Transformers, k.Validators) {
-		if remote.IsURL(entry) {
-			continue
-		}
-		if name, kind, err := tree.Resolve(fsys, path.Join(path.Dir(file), entry)); err == nil && kind != tree.Missing {
+// Outline is what a first look at a kustomization's text finds.
+type Outline struct {
+	Component bool
+	entries   []string
+}
+
+// NewOutline reads the text of a kustomization.
+func NewOutline(text []byte) Outline {
+	k, _ := parse(text, true) // The build reports errors.
+	entries := slices.Concat(k.Resources, k.Components, k.Generators, k.Transformers, k.Validators)
+	return Outline{Component: k.Kind == types.ComponentKind, entries: slices.DeleteFunc(entries, remote.IsURL)}
+}
+
+// Includes gives the local paths that the kustomization includes when it is in dir.
+func (o Outline) Includes(fsys tree.FS, dir string) (includes []string) {
+	for _, entry := range o.entries {
+		if name, kind, err := tree.Resolve(fsys, path.Join(dir, entry)); err == nil && kind != tree.Missing {
 			includes = append(includes, name)
 		}
 	}
-	return k.Kind == types.ComponentKind, includes
+	return includes
 }
 
 // include visits the kustomization in dir on behalf of n.

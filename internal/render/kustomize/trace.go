@@ -1,7 +1,6 @@
 package kustomize
 
 import (
-	"context"
 	"fmt"
 	"path"
 	"reflect"
@@ -11,7 +10,6 @@ import (
 	"sync"
 
 	"sigs.k8s.io/kustomize/api/konfig"
-	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/nested"
@@ -23,30 +21,16 @@ import (
 // tracer works out, after a build, what set a field. Nothing it finds changes an object.
 type tracer struct {
 	*plan
-	mu      sync.Mutex
-	origins map[bundles.ObjectRef]string // The resource or kustomization that each object starts in.
-	parsed  map[string][]*yamldoc.Document
+	built []map[string]any
+
+	mu sync.Mutex
+	// evident and annotated hold the objects' origins. Each is made at first need.
+	evident, annotated map[bundles.ObjectRef]string
+	parsed             map[string][]*yamldoc.Document
 }
 
-func newTracer(p *plan) *tracer { return &tracer{plan: p, parsed: map[string][]*yamldoc.Document{}} }
-
-// findOrigins builds again with origin annotations. The real build goes without
-// them, or a patch could select on one and apply here but not in the cluster.
-func (t *tracer) findOrigins() {
-	t.origins = map[bundles.ObjectRef]string{}
-	annotated := *t.root
-	annotated.k.BuildMetadata = []string{types.OriginAnnotations}
-	t.stage.vetted[path.Join(t.root.dir, konfig.DefaultKustomizationFileName())] = annotated.marshal()
-	built, err := t.run(context.Background(), t.root.dir)
-	if err != nil {
-		return
-	}
-	for _, r := range built.Resources() {
-		if origin, err := r.GetOrigin(); err == nil && origin != nil {
-			ref := bundles.ObjectRef{APIVersion: r.GetApiVersion(), Kind: r.GetKind(), Namespace: r.GetNamespace(), Name: r.GetName()}
-			t.origins[ref] = path.Join(t.root.dir, origin.Path+origin.ConfiguredIn)
-		}
-	}
+func newTracer(p *plan, built []map[string]any) *tracer {
+	return &tracer{plan: p, built: built, parsed: map[string][]*yamldoc.Document{}}
 }
 
 func (t *tracer) docs(file string) []*yamldoc.Document {
@@ -79,12 +63,9 @@ func (t *tracer) locate(object map[string]any, unit rendered.Locator, path []str
 func (t *tracer) answer(object map[string]any, unit rendered.Locator, field []string) func() rendered.Position {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.origins == nil {
-		t.findOrigins()
-	}
 	q := &query{object: object, path: field}
 	q.value, q.depth = nested.Reach(object, field)
-	origin := t.origins[bundles.Object(object).Ref()]
+	origin := t.originOf(bundles.Object(object).Ref())
 	base, ok := t.definition(origin, q)
 	if !ok {
 		return func() rendered.Position {

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/remit/remit/internal/kustomizer"
 	"github.com/remit/remit/internal/render/tree"
 )
 
@@ -33,7 +34,7 @@ func (p *plan) buildWhatIsThere(ctx context.Context, n *node) (objects []map[str
 			return objects, err
 		}
 		failed := p.failedIn(err, n)
-		if !p.lacksParts(failed) || !p.dropUnmet(failed, err.Error()) {
+		if !p.lacksParts(failed) || !p.dropUnmet(ctx, failed, err.Error()) {
 			return nil, err
 		}
 		p.stage.vetted[path.Join(failed.dir, konfig.DefaultKustomizationFileName())] = failed.marshal()
@@ -71,11 +72,11 @@ func (p *plan) holdsGap(n *node) bool {
 }
 
 // dropUnmet takes out of a kustomization whatever an error says has no target. It reports whether there was any.
-func (p *plan) dropUnmet(n *node, cause string) bool {
+func (p *plan) dropUnmet(ctx context.Context, n *node, cause string) bool {
 	k, before := &n.k, string(n.marshal())
 	names := func(name string) bool { return strings.Contains(cause, name) }
 	k.Patches = keep(k.Patches, func(patch *types.Patch) bool {
-		rest, changed := p.withoutUnmet(n, *patch, cause)
+		rest, changed := p.withoutUnmet(ctx, n, *patch, cause)
 		if changed {
 			patch.Path, patch.Patch = "", rest
 		}
@@ -86,7 +87,7 @@ func (p *plan) dropUnmet(n *node, cause string) bool {
 		if isInline(patch.Path) {
 			patch = types.Patch{Patch: string(*entry)}
 		}
-		rest, changed := p.withoutUnmet(n, patch, cause)
+		rest, changed := p.withoutUnmet(ctx, n, patch, cause)
 		if changed {
 			*entry = types.PatchStrategicMerge(rest)
 		}
@@ -110,7 +111,7 @@ func (p *plan) dropUnmet(n *node, cause string) bool {
 }
 
 // withoutUnmet gives a merge patch without those of its documents that an error says have no target.
-func (p *plan) withoutUnmet(n *node, patch types.Patch, cause string) (rest string, changed bool) {
+func (p *plan) withoutUnmet(ctx context.Context, n *node, patch types.Patch, cause string) (rest string, changed bool) {
 	data := []byte(patch.Patch)
 	if patch.Path != "" {
 		data, _ = tree.Read(p.stage, path.Join(n.dir, patch.Path)) // It was vetted.
@@ -118,7 +119,8 @@ func (p *plan) withoutUnmet(n *node, patch types.Patch, cause string) (rest stri
 	documents, _ := factory().SliceFromBytes(data) // A JSON patch has none.
 	var kept []string
 	for _, document := range documents {
-		if patch.Target == nil && strings.Contains(cause, "no matches for Id "+document.OrgId().String()+";") {
+		id, err := kustomizer.OriginalID(ctx, document)
+		if err == nil && patch.Target == nil && strings.Contains(cause, "no matches for Id "+id+";") {
 			changed = true
 		} else {
 			kept = append(kept, document.MustYaml())

@@ -23,6 +23,7 @@ const maxCommitEntries = 1_000_000
 type Commit struct {
 	index
 	blobs map[string]string // Path to object id.
+	read  *Blobs
 
 	mu  sync.Mutex
 	cmd *exec.Cmd
@@ -32,7 +33,7 @@ type Commit struct {
 
 // OpenCommit opens the tree of a revision in the repository at dir, which may be bare.
 func OpenCommit(ctx context.Context, dir, revision string) (*Commit, error) {
-	c := &Commit{index: newIndex(), blobs: map[string]string{}}
+	c := &Commit{index: newIndex(), blobs: map[string]string{}, read: &Blobs{}}
 	if err := c.list(ctx, dir, revision); err != nil {
 		return nil, fmt.Errorf("read commit %s: %w", revision, err)
 	}
@@ -79,6 +80,9 @@ func (c *Commit) ReadFile(name string) ([]byte, error) {
 	if kind := c.kinds[name]; kind != File && kind != Link {
 		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	}
+	if data, ok := c.read.get(c.blobs[name]); ok {
+		return data, nil
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if _, err := fmt.Fprintln(c.in, c.blobs[name]); err != nil {
@@ -97,7 +101,8 @@ func (c *Commit) ReadFile(name string) ([]byte, error) {
 	if _, err := io.ReadFull(c.out, data); err != nil {
 		return nil, fmt.Errorf("read %s from git: %w", name, err)
 	}
-	return data[:size], nil
+	c.read.put(c.blobs[name], data[:size:size])
+	return data[:size:size], nil
 }
 
 // Origin implements [FS].

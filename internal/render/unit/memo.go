@@ -16,6 +16,7 @@ type Memo struct {
 	mu              sync.Mutex
 	builds, earlier map[string]outcome
 	running         singleflight.Group
+	converted       sync.Map
 }
 
 type outcome struct {
@@ -35,7 +36,30 @@ func NewMemo(earlier *Memo) *Memo {
 }
 
 // Finish lets go of the earlier builds, so that a chain of results does not keep them all.
-func (m *Memo) Finish() { m.earlier = nil }
+func (m *Memo) Finish() {
+	m.earlier = nil
+	m.converted.Clear()
+}
+
+// Convert gives what a function makes of a text, which must not be changed. The name stands for the function.
+// A unit is rendered in several passes, and as a rule it converts the same texts in each.
+func (m *Memo) Convert(name string, convert func([]byte) ([]byte, error), text []byte) ([]byte, error) {
+	key := [2]string{name, string(text)}
+	if known, ok := m.converted.Load(key); ok {
+		return known.([]byte), nil
+	}
+	result, err := convert(text)
+	if err == nil {
+		m.converted.Store(key, result)
+	}
+	return result, err
+}
+
+func (m *Memo) forget(key string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.builds, key)
+}
 
 func (m *Memo) build(ctx context.Context, fsys tree.FS, key string, build func(tree.FS) (rendered.Product, error)) outcome {
 	done, _, _ := m.running.Do(key, func() (any, error) {

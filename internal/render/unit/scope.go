@@ -67,6 +67,8 @@ type Scope struct {
 	Env
 	Unit   *rendered.Object
 	lookup Lookup
+	// Ahead says that the unit is rendered before its turn, beside others, only to fill the memo.
+	Ahead bool
 	// FS is the repository, for what is read outside a build.
 	FS tree.FS
 

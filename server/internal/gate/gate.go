@@ -34,7 +34,7 @@ type Options struct {
 	Releases *release.Archive
 	// KeyFile signs the statements of a gate that names no key of its own. It may be empty.
 	KeyFile string
-	// Dir holds the mirrors and the fetched charts.
+	// Dir holds the mirrors, and the cache of charts and builds.
 	Dir     string
 	Log     *slog.Logger
 	Metrics prometheus.Registerer

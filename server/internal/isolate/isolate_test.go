@@ -65,7 +65,7 @@ func TestTheChildGivesWhatThisProcessWould(t *testing.T) {
 
 var sameResult = []cmp.Option{
 	cmp.Exporter(func(reflect.Type) bool { return true }),
-	cmpopts.IgnoreFields(render.Result{}, "builds", "entries"),
+	cmpopts.IgnoreFields(render.Result{}, "builds", "entries", "blobs", "parsed"),
 	cmpopts.IgnoreFields(diag.Fault{}, "Cause"),
 	cmp.Comparer(func(a, b rendered.Locator) bool {
 		return a == nil && b == nil || a("metadata", "name") == b("metadata", "name")
