@@ -35,6 +35,17 @@ func consoleSteps(t *testing.T, markdown string) (steps []step) {
 	return steps
 }
 
+func TestTheREADMEsFirstCheck(t *testing.T) {
+	command := regexp.MustCompile(`(?m)^remit (check [^#]*)`).FindStringSubmatch(harness.ReadFile(t, harness.Path(t, "README.md")))
+	if command == nil {
+		t.Fatal("the README has no such command")
+	}
+	got := harness.Remit(t, strings.Fields(command[1])...).In(harness.Path(t, ".")).Expect(t, 1).Stdout
+	if !strings.Contains(got, "pod.yaml:5: error") || !strings.Contains(got, "fix:") {
+		t.Errorf("it printed\n%s", got)
+	}
+}
+
 // The tour is run as written, but on free ports.
 func TestREADMETour(t *testing.T) {
 	dir, listen := t.TempDir(), harness.FreeAddr(t)
