@@ -42,7 +42,7 @@ func Run(ctx context.Context, files filesys.FileSystem, dir string, customSchema
 
 // runAlone is for a build that changes what the whole process shares: the schema, or where warnings go.
 func runAlone(ctx context.Context, files filesys.FileSystem, dir string, customSchema bool) (resmap.ResMap, error) {
-	if err := seats.Acquire(ctx, allSeats); err != nil {
+	if err := acquire(ctx, allSeats); err != nil {
 		return nil, err
 	}
 	defer seats.Release(allSeats)

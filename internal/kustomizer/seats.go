@@ -17,13 +17,28 @@ var (
 	schemaLoaded atomic.Bool
 )
 
+type pauseKey struct{}
+
+// WithPause gives a context whose builds call pause when they start to wait for another build, and resume when that ends.
+func WithPause(ctx context.Context, pause func() (resume func())) context.Context {
+	return context.WithValue(ctx, pauseKey{}, pause)
+}
+
+func acquire(ctx context.Context, count int64) error {
+	if pause, ok := ctx.Value(pauseKey{}).(func() func()); ok {
+		resume := pause()
+		defer resume()
+	}
+	return seats.Acquire(ctx, count)
+}
+
 // join waits until the built-in schema is safe to use. Kustomize loads it at first need, into maps that other
 // builds read without a lock. Loading is slow and many builds do without, so it is forced only once two builds meet.
 func join(ctx context.Context) (leave func(), err error) {
 	if ctx.Err() == nil && !schemaLoaded.Load() && seats.TryAcquire(allSeats) {
 		return func() { seats.Release(allSeats) }, nil
 	}
-	if err := seats.Acquire(ctx, 1); err != nil {
+	if err := acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	if !schemaLoaded.Load() {
@@ -37,7 +52,7 @@ func join(ctx context.Context) (leave func(), err error) {
 
 // loadSchema waits for all the seats, and keeps one.
 func loadSchema(ctx context.Context) error {
-	if err := seats.Acquire(ctx, allSeats); err != nil {
+	if err := acquire(ctx, allSeats); err != nil {
 		return err
 	}
 	defer seats.Release(allSeats - 1)

@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"runtime/metrics"
 	"time"
+
+	"github.com/remit/remit/internal/kustomizer"
 )
 
 const (
@@ -43,13 +45,16 @@ type outcome[T any] struct {
 	err   error
 }
 
-// Run calls work within the limits. A panic becomes an error.
+// Run calls work within the limits. A panic becomes an error. Time spent waiting for another
+// kustomize build does not count, or a build would fail for having been started beside slow ones.
 func Run[T any](ctx context.Context, limits Limits, work func(context.Context) (T, error)) (T, error) {
 	limit := cmp.Or(limits.Time, defaultTime)
-	ctx, expire := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s", ErrLimit, limit))
-	defer expire()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	budget := &countdown{expire: func() { stop(fmt.Errorf("%w after %s", ErrLimit, limit)) }}
+	budget.start(limit)
+	defer func() { budget.pause() }() // Nothing resumes it, so its timer is released.
+	ctx = kustomizer.WithPause(ctx, budget.pause)
 	ceiling := liveHeap() + limits.Bytes()
 	done := start(ctx, work)
 	poll := time.NewTicker(pollEvery)

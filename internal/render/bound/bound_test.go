@@ -5,8 +5,14 @@ import (
 	"errors"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/remit/remit/internal/kustomizer"
 )
 
 func TestRun(t *testing.T) {
@@ -30,6 +36,7 @@ func TestRun(t *testing.T) {
 		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
+			runtime.GC() // The limit starts from the last collection, which an earlier test may have inflated.
 			got, err := Run(t.Context(), tc.limits, tc.work)
 			if got != tc.want || (tc.wantError != nil || tc.wantText == "") && !errors.Is(err, tc.wantError) {
 				t.Errorf("got %d and %v, want %d and %v", got, err, tc.want, tc.wantError)
@@ -37,6 +44,44 @@ func TestRun(t *testing.T) {
 			if tc.wantText != "" && (err == nil || !strings.Contains(err.Error(), tc.wantText)) {
 				t.Errorf("got %v, want an error with %q", err, tc.wantText)
 			}
+		})
+	}
+}
+
+// slowFiles takes a while to give the file named slow.txt.
+type slowFiles struct {
+	filesys.FileSystem
+	delay time.Duration
+}
+
+func (s slowFiles) ReadFile(name string) ([]byte, error) {
+	if strings.HasSuffix(name, "slow.txt") {
+		time.Sleep(s.delay) // The clock is synctest's.
+	}
+	return s.FileSystem.ReadFile(name)
+}
+
+func TestOnlyABuildsOwnTimeCountsAgainstItsLimit(t *testing.T) {
+	files := filesys.MakeFsInMemory()
+	// With sortOptions, the builds take turns.
+	kustomization := "{sortOptions: {order: fifo}, configMapGenerator: [{name: a, files: [slow.txt]}]}"
+	if err := errors.Join(files.WriteFile("/a/kustomization.yaml", []byte(kustomization)), files.WriteFile("/a/slow.txt", []byte("a"))); err != nil {
+		t.Fatal(err)
+	}
+	for delay, want := range map[time.Duration]error{9 * time.Second: nil, 11 * time.Second: ErrLimit} {
+		synctest.Test(t, func(t *testing.T) {
+			var builds sync.WaitGroup
+			for range 3 {
+				builds.Go(func() {
+					_, err := Run(t.Context(), Limits{Time: 10 * time.Second}, func(ctx context.Context) (any, error) {
+						return kustomizer.Run(ctx, slowFiles{files, delay}, "/a", false)
+					})
+					if !errors.Is(err, want) {
+						t.Errorf("one of three builds of %s each gave %v, want %v", delay, err, want)
+					}
+				})
+			}
+			builds.Wait()
 		})
 	}
 }
