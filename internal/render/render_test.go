@@ -73,7 +73,7 @@ func TestAProposedChangeCannotHideARoot(t *testing.T) {
 	before := commitOf(t, repo, Options{})
 	// The reconciler still applies live/a, whatever a new overlay makes of it.
 	repo.Write(t, "bases/a/quota.yaml", quota("9Ti"))
-	repo.Write(t, "decoy/kustomization.yaml", "resources: [../live/a]\npatches: [{target: {name: quota}, patch: '[{op: remove, path: /spec}]'}]\n")
+	repo.Write(t, "decoy/kustomization.yaml", "resources: [../live/a]\npatches: [{target: {name: quota}, patch: '[{\"op\": \"remove\", \"path\": \"/spec\"}]'}]\n")
 	if got := memories(commitOf(t, repo, Options{Previous: before, Proposed: true})); !slices.Contains(got, "a 9Ti") {
 		t.Errorf("got %q", got)
 	}

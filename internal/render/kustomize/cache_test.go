@@ -3,7 +3,9 @@ package kustomize
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,8 +72,9 @@ func TestTheLastFewVersionsOfAFolderAreKept(t *testing.T) {
 func TestEvidentOriginsAgreeWithKustomizesOwn(t *testing.T) {
 	steps := []string{
 		"", "", "namePrefix: a", "nameSuffix: b", "namespace: other", "configMapGenerator: [{name: a, options: {disableNameSuffixHash: true}}]",
-		`patches: [{target: {name: a}, patch: '[{op: replace, path: /metadata/name, value: b}]'}]`,
-		`patches: [{target: {kind: Service}, patch: '[{op: replace, path: /kind, value: ConfigMap}]'}]`,
+		`patches: [{target: {name: a}, patch: '[{"op": "replace", "path": "/metadata/name", "value": "b"}]'}]`,
+		`patches: [{target: {kind: Service}, patch: '[{"op": "replace", "path": "/kind", "value": "ConfigMap"}]'}]`,
+		`patches: [{target: {kind: ConfigMap}, patch: '[{"op": "replace", "path": "/kind", "value": "Pod"}]'}]`,
 		`patches: [{target: {name: c}, patch: '{kind: Any, metadata: {name: any, labels: {a: b}}}'}]`, "sortOptions: {order: legacy}",
 		`patches: [{target: {name: b}, patch: '{kind: Any, metadata: {name: any}, $patch: delete}'}]`,
 	}
@@ -90,7 +93,9 @@ func TestEvidentOriginsAgreeWithKustomizesOwn(t *testing.T) {
 		}
 		p := Builder{}.plan(t.Context(), treeOf(files), ".", Edit{})
 		objects, err := p.objects(t.Context(), ".")
-		if err != nil {
+		if err != nil && strings.Contains(err.Error(), "unable to parse") {
+			t.Fatalf("seed %d: %v", seed, err)
+		} else if err != nil {
 			continue // Two objects have the same name.
 		}
 		trace := newTracer(p, objects)
@@ -104,5 +109,40 @@ func TestEvidentOriginsAgreeWithKustomizesOwn(t *testing.T) {
 	}
 	if evident < 100 || others < 100 {
 		t.Errorf("%d origins were evident and %d were not, which is too few to tell", evident, others)
+	}
+}
+
+func TestAGeneratedObjectDoesNotTakeTheOriginOfADeletedOne(t *testing.T) {
+	product, err := Builder{}.Build(t.Context(), treeOf(map[string]string{
+		"pod.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: written}}",
+		"kustomization.yaml": `
+resources: [pod.yaml]
+configMapGenerator: [{name: generated, options: {disableNameSuffixHash: true}}]
+patches:
+- patch: '{apiVersion: v1, kind: Pod, metadata: {name: written}, $patch: delete}'
+- {target: {name: generated}, patch: '[{"op": "replace", "path": "/kind", "value": "Pod"}]'}`,
+	}), ".", Edit{})
+	if err != nil || len(product.Drafts) != 1 {
+		t.Fatalf("built %v, error %v", product.Drafts, err)
+	}
+	if at := product.Drafts[0].Locate(nil, nil); at.File != "kustomization.yaml" {
+		t.Errorf("it starts at %v", at)
+	}
+}
+
+func TestOriginsAreEvidentBesideGenerators(t *testing.T) {
+	p := Builder{}.plan(t.Context(), treeOf(map[string]string{
+		"kustomization.yaml":      "{resources: [a.yaml], components: [part], secretGenerator: [{name: a}], configMapGenerator: [{name: a}]}",
+		"part/kustomization.yaml": "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, resources: [b.yaml], configMapGenerator: [{name: a, behavior: merge}]}",
+		"a.yaml":                  "{apiVersion: v1, kind: Pod, metadata: {name: a}}",
+		"part/b.yaml":             "{apiVersion: v1, kind: Pod, metadata: {name: b}}",
+	}), ".", Edit{})
+	objects, err := p.objects(t.Context(), ".")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := slices.Sorted(maps.Values(newTracer(p, objects).evidentOrigins()))
+	if !slices.Equal(got, []string{"a.yaml", "part/b.yaml"}) {
+		t.Errorf("the evident origins are %q", got)
 	}
 }

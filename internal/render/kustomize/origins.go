@@ -47,12 +47,12 @@ func (t *tracer) annotatedOrigins() map[bundles.ObjectRef]string {
 	return origins
 }
 
-// writtenObject is an object of a resource file.
+// writtenObject is an object of a resource file or, without a file, of a generator.
 type writtenObject struct{ kind, file string }
 
 // evidentOrigins gives the origins that need no second build. Kustomize keeps objects in the order in which it
-// reads them. So if it gave just the kinds that were written, in that order, then none was deleted or made into
-// another kind, and each comes from the file at its own place. The kinds that a generator makes are left out.
+// reads and generates them. So if it gave just the kinds that were written, in that order, then none was deleted,
+// and each comes from the file at its own place. It gives none for a kind that a generator may have changed.
 func (t *tracer) evidentOrigins() map[bundles.ObjectRef]string {
 	origins, generated := map[bundles.ObjectRef]string{}, map[string]bool{}
 	for _, n := range t.nodes {
@@ -62,24 +62,38 @@ func (t *tracer) evidentOrigins() map[bundles.ObjectRef]string {
 		generated["ConfigMap"] = generated["ConfigMap"] || len(n.k.ConfigMapGenerator) > 0
 		generated["Secret"] = generated["Secret"] || len(n.k.SecretGenerator) > 0
 	}
-	written := slices.DeleteFunc(t.appendWritten(nil, t.root), func(o writtenObject) bool { return generated[o.kind] })
-	var built []bundles.ObjectRef
-	for _, object := range t.built {
-		if ref := bundles.Object(object).Ref(); !generated[ref.Kind] {
-			built = append(built, ref)
-		}
+	written := t.appendWritten(nil, t.root)
+	sameKind := func(o writtenObject, object map[string]any) bool { return o.kind == nested.Text(object, "kind") }
+	if !slices.EqualFunc(written, t.built, sameKind) {
+		return origins
 	}
-	if slices.EqualFunc(written, built, func(o writtenObject, ref bundles.ObjectRef) bool { return o.kind == ref.Kind }) {
-		for i, ref := range built {
-			origins[ref] = written[i].file
+	for i, o := range written {
+		if !generated[o.kind] {
+			origins[bundles.Object(t.built[i]).Ref()] = o.file
 		}
 	}
 	return origins
 }
 
-// appendWritten adds the objects that a kustomization includes, in the order in which kustomize reads them.
+// appendWritten adds the objects of a kustomization, in the order in which kustomize comes to them.
 func (t *tracer) appendWritten(written []writtenObject, n *node) []writtenObject {
-	for _, entry := range slices.Concat(n.k.Resources, n.k.Components) {
+	written = t.appendIncluded(written, n, n.k.Resources)
+	generate := func(kind, behavior string) {
+		if behavior != "merge" && behavior != "replace" {
+			written = append(written, writtenObject{kind: kind})
+		}
+	}
+	for _, generator := range n.k.ConfigMapGenerator {
+		generate("ConfigMap", generator.Behavior)
+	}
+	for _, generator := range n.k.SecretGenerator {
+		generate("Secret", generator.Behavior)
+	}
+	return t.appendIncluded(written, n, n.k.Components)
+}
+
+func (t *tracer) appendIncluded(written []writtenObject, n *node, entries []string) []writtenObject {
+	for _, entry := range entries {
 		name := path.Join(n.dir, entry)
 		if child := t.nodes[name]; child != nil {
 			written = t.appendWritten(written, child)
