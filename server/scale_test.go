@@ -291,7 +291,7 @@ func TestAHungRemoteShowsAndEveryAlertHasItsMetric(t *testing.T) {
 	})
 	alerts := harness.ReadFile(t, harness.Path(t, "deploy/monitoring/alerts.yaml"))
 	for _, name := range regexp.MustCompile(`remit_[a-z_]+`).FindAllString(alerts, -1) {
-		testedElsewhere := strings.HasPrefix(name, "remit_agent_") || strings.HasPrefix(name, "remit_gate_")
+		testedElsewhere := strings.HasPrefix(name, "remit_agent_") || strings.HasPrefix(name, "remit_gate_") || strings.HasPrefix(name, "remit_sign_in_")
 		if !testedElsewhere && !strings.Contains(metrics, "\n"+name) {
 			t.Errorf("an alert uses %s, which the server does not give", name)
 		}

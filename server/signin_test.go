@@ -156,6 +156,21 @@ func TestWorkloadsSignInByTheFileAsItIsNow(t *testing.T) {
 	r.signIn("/").expect(http.StatusServiceUnavailable, "no usable answer from the issuer")
 }
 
+func TestEachSignInMetricHasAnAlert(t *testing.T) {
+	t.Parallel()
+	r := startWithSignIn(t)
+	names := func(text string) []string {
+		found := regexp.MustCompile(`remit_sign_in_[a-z_]+`).FindAllString(text, -1)
+		slices.Sort(found)
+		return slices.Compact(found)
+	}
+	given := names(r.request(http.MethodGet, "/metrics", "", bearer(r.token("scraper", api.RoleReader))).body)
+	watched := names(harness.ReadFile(t, harness.Path(t, "deploy/monitoring/alerts.yaml")))
+	if len(given) == 0 || !slices.Equal(given, watched) {
+		t.Errorf("the server gives %v, and the alerts use %v", given, watched)
+	}
+}
+
 func TestALongPollEndsWhenItsSignInExpires(t *testing.T) {
 	t.Parallel()
 	r := startWithSignIn(t)

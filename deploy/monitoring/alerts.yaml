@@ -18,6 +18,11 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The agent enforces a bundle that it has not confirmed for 15 minutes.
+        - alert: RemitInventoryLagging
+          expr: remit_agent_inventory_lag_seconds > 120
+          labels: {severity: warning}
+          annotations:
+            summary: For two minutes the agent has judged writes without seeing changes to the objects that its rules read.
         - alert: RemitAgentProblem
           expr: remit_agent_problem == 1
           for: 15m
@@ -93,6 +98,18 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "The server has set aside a dead letter of the kind {{ $labels.kind }}. Run remit dead-letters list."
+        - alert: RemitSignInFileInvalid
+          expr: remit_sign_in_file_invalid == 1
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: The sign-in file has a fault. Rows that were removed still admit their tokens, and the server would not start again. The log has the fault.
+        - alert: RemitSignInIssuerFailing
+          expr: remit_sign_in_failing_issuers > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: An issuer's keys cannot be fetched. Its tokens stop working after 24 hours, or when the server restarts. The log names it.
         - alert: RemitGateNotSweeping
           expr: time() - remit_gate_swept_timestamp_seconds > 1800
           for: 10m

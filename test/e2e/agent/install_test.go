@@ -75,8 +75,9 @@ func install(t *testing.T, w *world) {
 		check(t, err)
 		names := regexp.MustCompile(`remit_[a-z_]+`).FindAllString(render(t, "monitoring"), -1)
 		for _, name := range names {
-			// This server gates no repository. The gate's own tests look for those metrics.
-			if !strings.HasPrefix(name, "remit_gate_") && !regexp.MustCompile(fmt.Sprintf(`(?m)^%s[ {]`, name)).MatchString(page+string(served)) {
+			// This server gates no repository and has no sign-in file. The tests of those look for their metrics.
+			testedElsewhere := strings.HasPrefix(name, "remit_gate_") || strings.HasPrefix(name, "remit_sign_in_")
+			if !testedElsewhere && !regexp.MustCompile(fmt.Sprintf(`(?m)^%s[ {]`, name)).MatchString(page+string(served)) {
 				t.Errorf("there is no metric %s", name)
 			}
 		}
