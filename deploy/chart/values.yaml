@@ -62,7 +62,7 @@ agent:
   enabled: true
   # This cluster's name in remit.yaml and in reports.
   cluster: ""
-  # The server's URL. The default is the server of this release.
+  # The server's URL, or oci://HOST/NAME for bundles in a registry. The default is the server of this release.
   server: ""
   # The audience of the agent's projected service-account token. The default is the server's URL.
   audience: ""

@@ -12,8 +12,15 @@ http://remit-server.{{ .Release.Namespace }}.svc
 {{ .Values.agent.server | default (include "remit.serviceURL" .) }}
 {{- end -}}
 
+{{/* The server that an agent reports to when its bundles come from a registry, or nothing. */}}
+{{- define "remit.agent.reportTo" -}}
+{{- if hasPrefix "oci://" .Values.agent.server -}}
+{{ get (.Values.agent.settings | default dict) "REMIT_REPORT_TO" | default (ternary (include "remit.serviceURL" .) "" .Values.server.enabled) }}
+{{- end -}}
+{{- end -}}
+
 {{- define "remit.agent.audience" -}}
-{{ .Values.agent.audience | default (include "remit.agent.server" .) }}
+{{ .Values.agent.audience | default (include "remit.agent.reportTo" .) | default (include "remit.agent.server" .) }}
 {{- end -}}
 
 {{/* The agent's variables, as YAML. An empty variable would mean the default, so a lone comma excludes no namespace. */}}
@@ -25,6 +32,7 @@ http://remit-server.{{ .Release.Namespace }}.svc
   "REMIT_NAMESPACE" .Release.Namespace
   "REMIT_FAILURE_POLICY" $agent.failurePolicy
   "REMIT_EXCLUDE_NAMESPACE" (join "," $agent.excludeNamespaces | default ",") -}}
+{{- with include "remit.agent.reportTo" . }}{{ $_ := set $settings "REMIT_REPORT_TO" . }}{{ end -}}
 {{- if $agent.observe }}{{ $_ := set $settings "REMIT_OBSERVE" "true" }}{{ end -}}
 {{- range $name, $value := $agent.settings }}{{ $_ := set $settings $name (toString $value) }}{{ end -}}
 {{ toYaml $settings }}

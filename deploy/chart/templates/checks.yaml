@@ -5,7 +5,7 @@ It also looks for secrets, because a schema's error would quote them.
 {{- $problems := list -}}
 {{- $server := .Values.server -}}
 {{- $agent := .Values.agent -}}
-{{- $holdsCredentials := "(?i)^https?://[^/]*@|://[^/:@]*:[^@]*@|[?&][a-z_]*(password|token)=" -}}
+{{- $holdsCredentials := "(?i)^(https?|oci)://[^/]*@|://[^/:@]*:[^@]*@|[?&][a-z_]*(password|token)=" -}}
 
 {{- if not (or $server.enabled $agent.enabled) -}}
 {{- $problems = append $problems "server.enabled and agent.enabled are both false, so there is nothing to install" -}}
@@ -45,15 +45,19 @@ It also looks for secrets, because a schema's error would quote them.
 {{- if not $agent.cluster -}}
 {{- $problems = append $problems "set agent.cluster to this cluster's name in remit.yaml" -}}
 {{- end -}}
+{{- if regexMatch $holdsCredentials $agent.server -}}
+{{- $problems = append $problems "agent.server holds credentials: use agent.tokenSecret, or for a registry name a file from agent.extraVolumes in REMIT_CREDENTIALS_FILE" -}}
+{{- end -}}
 {{- if not (or $server.enabled $agent.server) -}}
 {{- $problems = append $problems "set agent.server to the server's URL, since this release has no server" -}}
 {{- end -}}
 {{- end -}}
 
 {{- range $part := list "server" "agent" -}}
-{{- range $name, $_ := (get $.Values $part).settings -}}
-{{- if regexMatch "_(TOKEN|PASSWORD|SECRET)$" $name -}}
-{{- $problems = append $problems (printf "%s.settings.%s would put a secret into a ConfigMap: use server.secret or agent.tokenSecret" $part $name) -}}
+{{- range $name, $value := (get $.Values $part).settings -}}
+{{- $isSecret := or (regexMatch "_(TOKEN|PASSWORD|SECRET|CREDENTIALS)$" $name) (regexMatch $holdsCredentials (toString $value)) (contains "PRIVATE KEY" (toString $value)) -}}
+{{- if $isSecret -}}
+{{- $problems = append $problems (printf "%s.settings.%s would put a secret into a ConfigMap: use server.secret or agent.tokenSecret, or name a file from %[1]s.extraVolumes" $part $name) -}}
 {{- end -}}
 {{- end -}}
 {{- end -}}

@@ -212,6 +212,21 @@ func TestValuesReachTheObjects(t *testing.T) {
 	}
 }
 
+func TestAnAgentThatPullsFromARegistrySignsInToTheServerThatItReportsTo(t *testing.T) {
+	const registry = `{agent: {server: "oci://registry.example.com/acme/policy"}}`
+	for values, want := range map[string]string{
+		`{}`: "http://remit-server.remit-system.svc",
+		`{server: {enabled: false}, agent: {settings: {REMIT_REPORT_TO: "https://remit.example.com"}}}`: "https://remit.example.com",
+	} {
+		all := objects(t, renderChart(t, registry, values))
+		holds(t, "the agent's settings", all["ConfigMap remit-agent-settings"], "REMIT_SERVER: oci://", "REMIT_REPORT_TO: "+want+"\n")
+		holds(t, "the agent", all["Deployment remit-agent"], "audience: "+want+"\n")
+	}
+	if alone := renderChart(t, registry, `{server: {enabled: false}}`); strings.Contains(alone, "REMIT_REPORT_TO") {
+		t.Errorf("an agent without a server is told to report:\n%s", alone)
+	}
+}
+
 func TestAChangeReplacesOnlyThePodsThatReadItAtStart(t *testing.T) {
 	before := objects(t, renderChart(t))
 	for values, want := range map[string][]string{
@@ -243,11 +258,15 @@ func TestBadValuesAreRefused(t *testing.T) {
 		`{image: {tag: ""}, trust: keys/signing.pub, agent: {cluster: ""}, server: {policy: {url: ""}}}`: {
 			"image.tag or image.digest", "--set-file trust=", "set agent.cluster", "set server.policy.url",
 		},
-		`{trust: "-----BEGIN PRIVATE KEY-----\n` + secret + `"}`:                {"trust holds a private key"},
-		`{server: {policy: {url: "HTTPS://` + secret + `@git.example.com/p"}}}`: {"as REMIT_GIT_TOKEN"},
-		`{server: {database: "postgres://remit:a/` + secret + `@db/remit"}}`:    {"as REMIT_DATABASE_PASSWORD"},
-		`{server: {database: "postgres://db/remit?password=` + secret + `"}}`:   {"as REMIT_DATABASE_PASSWORD"},
-		`{agent: {settings: {REMIT_TOKEN: ` + secret + `}}}`:                    {"agent.settings.REMIT_TOKEN"},
+		`{trust: "-----BEGIN PRIVATE KEY-----\n` + secret + `"}`:                   {"trust holds a private key"},
+		`{server: {policy: {url: "HTTPS://` + secret + `@git.example.com/p"}}}`:    {"as REMIT_GIT_TOKEN"},
+		`{server: {database: "postgres://remit:a/` + secret + `@db/remit"}}`:       {"as REMIT_DATABASE_PASSWORD"},
+		`{server: {database: "postgres://db/remit?password=` + secret + `"}}`:      {"as REMIT_DATABASE_PASSWORD"},
+		`{agent: {settings: {REMIT_TOKEN: ` + secret + `}}}`:                       {"agent.settings.REMIT_TOKEN"},
+		`{agent: {settings: {REMIT_CREDENTIALS: "host=bot:` + secret + `"}}}`:      {"agent.settings.REMIT_CREDENTIALS"},
+		`{agent: {server: "oci://bot:` + secret + `@host/policy"}}`:                {"agent.server holds credentials"},
+		`{server: {settings: {REMIT_DATABASE: "postgres://a:` + secret + `@db"}}}`: {"server.settings.REMIT_DATABASE"},
+		`{server: {settings: {REMIT_KEY: "BEGIN PRIVATE KEY ` + secret + `"}}}`:    {"server.settings.REMIT_KEY"},
 		`{server: {replicas: 2}}`:                             {"set server.database"},
 		`{server: {signedBy: pipeline}}`:                      {"follows no policy"},
 		`{server: {ingress: {enabled: true}}}`:                {"set server.url"},
