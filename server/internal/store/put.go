@@ -182,16 +182,15 @@ func (tx *Tx) DeleteRecord(ctx context.Context, id string) error {
 // indexVersion must grow whenever [Tx.PutRecord] derives something new from a record.
 const indexVersion = 2
 
-// reindex stores again the records that an earlier version wrote, whose sightings and timeline are in their
-// body. Each batch is a transaction of its own, so that no database is too large to be upgraded.
+// reindex stores again the records that an earlier version wrote. Each batch is
+// a transaction of its own, so that no database is too large to be upgraded.
 func (s *Store) reindex(ctx context.Context) error {
 	for done := false; !done; {
 		if err := s.UpdateDenials(ctx, func(tx *Tx) error {
 			records, err := tx.bareRecords(ctx, `index_version < $1 LIMIT 100`, indexVersion)
 			start := time.Now()
 			for _, r := range records {
-				r.stored = nil
-				if err := tx.PutRecord(ctx, r); err != nil || time.Since(start) > time.Second {
+				if err := tx.replaceRecord(ctx, r); err != nil || time.Since(start) > time.Second {
 					return err
 				}
 			}
@@ -202,4 +201,19 @@ func (s *Store) reindex(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// replaceRecord writes a bare record anew, with all of its sightings and its timeline.
+// Before index version 2 those were in the record's body, and since then they are rows of their own.
+func (tx *Tx) replaceRecord(ctx context.Context, r Record) (err error) {
+	if hasOwnRows := r.stored.sightings > 0 || r.stored.notes > 0; hasOwnRows {
+		if r, err = tx.Record(ctx, r.ID); err != nil {
+			return err
+		}
+		if r.Timeline, err = tx.Timeline(ctx, r.ID); err != nil {
+			return err
+		}
+	}
+	r.stored = nil
+	return tx.PutRecord(ctx, r)
 }
