@@ -14,8 +14,11 @@ import (
 	"github.com/remit/remit/internal/redact"
 )
 
+// jwt matches a JSON Web Token, whose header and claims both start with {" in base64.
+var jwt = regexp.MustCompile(`eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+`)
+
 // conceal keeps out of an error the secrets that a flag, its variable or an argument may have been given
-// by mistake: credentials in a URL, and the secret itself in place of the name of its file.
+// by mistake: credentials in a URL, an OIDC token, and the secret itself in place of the name of its file.
 // It knows a flag that takes a file by the word `file` in its usage, so a new flag needs no more than that.
 func conceal(cmd *cobra.Command, err error) error {
 	message, hint := err.Error(), diag.Hint(err)
@@ -39,7 +42,10 @@ func conceal(cmd *cobra.Command, err error) error {
 	for _, argument := range cmd.Flags().Args() {
 		hideURL(argument)
 	}
-	return diag.WithHint(errors.New(redact.Credentials(secrets.Scrub(message))), redact.Credentials(secrets.Scrub(hint)))
+	scrub := func(text string) string {
+		return jwt.ReplaceAllLiteralString(redact.Credentials(secrets.Scrub(text)), redact.Mask)
+	}
+	return diag.WithHint(errors.New(scrub(message)), scrub(hint))
 }
 
 func valuesOf(flag *pflag.Flag) []string {
