@@ -3,11 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/api"
+	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/rollout"
 	"github.com/remit/remit/internal/source"
 )
@@ -35,11 +37,9 @@ It needs a reader's token, and never replaces a release with an older one.`,
 			if err != nil {
 				return err
 			}
-			var to rollout.Destination = rollout.Folder(args[0])
-			if source.IsRegistry(args[0]) {
-				if to, err = srv.registry(args[0]); err != nil {
-					return err
-				}
+			to, err := mirrorDestination(&srv, args[0])
+			if err != nil {
+				return err
 			}
 			return mirrorChannels(cmd, client, trust, to, args[1:])
 		},
@@ -47,6 +47,16 @@ It needs a reader's token, and never replaces a release with an older one.`,
 	srv.add(cmd)
 	cmd.Flags().StringArrayVar(&trustFiles, "trust", nil, "public key `file` that may sign releases (repeatable)")
 	return cmd
+}
+
+func mirrorDestination(srv *serverFlags, address string) (rollout.Destination, error) {
+	switch {
+	case source.IsRegistry(address):
+		return srv.registry(address)
+	case strings.Contains(address, "://"):
+		return nil, diag.WithHint(fmt.Errorf("%s is neither a folder nor a registry", address), "write a registry as oci://HOST/NAME")
+	}
+	return rollout.Folder(address), nil
 }
 
 // mirrorChannels goes on past a channel that fails, so that one cannot hold back the others.

@@ -42,6 +42,9 @@ and pushes the bundles to that registry.`,
 			if err != nil {
 				return err
 			}
+			if onCommandLine(cmd, "trust") {
+				return usageErrorf(cmd, "--trust is for a registry; a server verifies a release with its own keys")
+			}
 			archives, err := signedpair.ReadDir(args[0])
 			if err != nil {
 				return err
