@@ -9,11 +9,18 @@ import (
 	"github.com/remit/remit/internal/api"
 )
 
+// trimEvery is how many entries a full timeline gains before its stored middle is deleted. Doing that for each
+// entry would double the cost of a report about a finding that many clusters share.
+const trimEvery = 25
+
 // Timeline returns a denial's timeline, oldest first.
 func (q Queries) Timeline(ctx context.Context, id string) ([]api.TimelineEntry, error) {
 	entries, err := selectAll(ctx, q, func(e *api.TimelineEntry) []any { return []any{jsonColumn{e}} },
 		`SELECT body FROM denial_notes WHERE denial = $1 ORDER BY number`, id)
 	slices.SortStableFunc(entries, func(a, b api.TimelineEntry) int { return a.Time.Compare(b.Time) })
+	if extra := len(entries) - api.MaxTimeline; extra > 0 {
+		entries = slices.Delete(entries, api.MaxTimeline/2, api.MaxTimeline/2+extra)
+	}
 	return entries, err
 }
 
@@ -26,7 +33,7 @@ func (tx *Tx) addNotes(ctx context.Context, r Record) error {
 		rows = append(rows, []any{r.ID, e.Time, fmt.Sprintf("%x", digest[:8]), r.stored.notes + i, jsonColumn{e}})
 	}
 	err := tx.insert(ctx, `denial_notes (denial, noted, digest, number, body)`, rows, `ON CONFLICT DO NOTHING`)
-	if err != nil || len(rows) == 0 || r.stored.notes+len(rows) <= api.MaxTimeline {
+	if notes := r.stored.notes + len(rows); err != nil || notes <= api.MaxTimeline || notes/trimEvery == r.stored.notes/trimEvery {
 		return err
 	}
 	count, err := selectOne(ctx, tx.Queries, only[int], `SELECT COUNT(*) FROM denial_notes WHERE denial = $1`, r.ID)
