@@ -133,6 +133,9 @@ func TestEveryBodyHasALimit(t *testing.T) {
 			continue
 		}
 		for _, length := range []int64{route.MaxBodyBytes + 1, -1} { // Declared, and chunked.
+			if route.MaxBodyBytes == 0 && length < 0 {
+				continue // The route takes no body, so it never reads one.
+			}
 			req, err := http.NewRequestWithContext(t.Context(), route.Method, r.URL()+route.Path, io.LimitReader(endlessSpaces{}, route.MaxBodyBytes+1))
 			check(t, err)
 			req.ContentLength = length
