@@ -132,7 +132,7 @@ func (n tenant) write() files {
 	if n.broken {
 		f["shop/own/space.yaml"] += "---\napiVersion: v1\nkind: [\n"
 	}
-	patch := "patches: [{target: {kind: ResourceQuota}, patch: '[{op: replace, path: /spec/hard/limits.memory, value: " + memory + "}]'}]\n"
+	patch := `patches: [{target: {kind: ResourceQuota}, patch: '[{"op": "replace", "path": "/spec/hard/limits.memory", "value": "` + memory + `"}]'}]` + "\n"
 	kind, source, variables := "GitRepository", "url: '"+deployURL+"', ref: {branch: main}", ""
 	switch n.delivery {
 	case plainFiles:
