@@ -45,7 +45,9 @@ isolations_in(policy, namespace) := {{"direction": isolation.direction, "pods": 
 	some isolation in isolations(policy)
 	not _on_nodes in isolation.pods
 	on_namespace := {condition | some condition in isolation.pods; condition.key in _namespace_keys}
-	selectors.all_hold(on_namespace, {key: namespace | some key in _namespace_keys})
+	every condition in on_namespace {
+		selectors.all_hold({condition}, {condition.key: namespace})
+	}
 }
 
 # METADATA
