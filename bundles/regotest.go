@@ -20,6 +20,7 @@ import (
 	"github.com/remit/remit/bundles/internal/compile"
 	"github.com/remit/remit/bundles/internal/engine"
 	"github.com/remit/remit/bundles/internal/lint"
+	"github.com/remit/remit/bundles/internal/typememo"
 )
 
 // TestOptions says how to run a policy's Rego tests.
@@ -75,7 +76,7 @@ func (p *Policy) Test(ctx context.Context, options TestOptions) TestReport {
 }
 
 func (p *Policy) runTests(ctx context.Context, modules map[string]*ast.Module, budget time.Duration, strict bool) (all []TestResult) {
-	runner := tester.NewRunner().SetStore(inmem.New()).SetModules(modules).SetTimeout(budget).
+	runner := tester.NewRunner().SetStore(inmem.New()).SetModules(typememo.Add(modules)).SetTimeout(budget).
 		SetCompiler(ast.NewCompiler().WithCapabilities(lint.Capabilities()).WithEnablePrintStatements(true)).
 		RaiseBuiltinErrors(strict).CapturePrintOutput(true)
 	if p.cover != nil {

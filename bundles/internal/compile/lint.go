@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/bundles/internal/forgeschema"
 	"github.com/remit/remit/bundles/internal/lint"
 	"github.com/remit/remit/bundles/internal/spec"
+	"github.com/remit/remit/bundles/internal/typememo"
 	"github.com/remit/remit/internal/diag"
 )
 
@@ -174,7 +175,7 @@ func forgeTypeErrors(modules map[string]*ast.Module) ast.Errors {
 	schemas := ast.NewSchemaSet()
 	schemas.Put(ast.SchemaRootRef, schema)
 	compiler := ast.NewCompiler().SetErrorLimit(0).WithSchemas(schemas)
-	compiler.Compile(modules)
+	typememo.Compile(compiler, modules)
 	return compiler.Errors
 }
 

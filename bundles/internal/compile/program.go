@@ -8,6 +8,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/remit/remit/bundles/internal/readset"
+	"github.com/remit/remit/bundles/internal/typememo"
 	"github.com/remit/remit/internal/diag"
 )
 
@@ -37,7 +38,7 @@ func (b *build) compileWhatCompiles(choose func(*module) bool) *program {
 			}
 		}
 		compiler := ast.NewCompiler().SetErrorLimit(0)
-		if compiler.Compile(modules); !compiler.Failed() {
+		if typememo.Compile(compiler, modules); !compiler.Failed() {
 			return newProgram(compiler)
 		}
 		progress := false

@@ -8,6 +8,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/remit/remit/bundles/internal/gatekeeper"
+	"github.com/remit/remit/bundles/internal/typememo"
 )
 
 // Tests holds a policy's Rego as its author wrote it, before helpers are moved.
@@ -41,7 +42,7 @@ func (b *build) startCompilingTests() func() *program {
 	}
 	return InBackground(func() *program {
 		compiler := ast.NewCompiler()
-		if compiler.Compile(modules); compiler.Failed() {
+		if typememo.Compile(compiler, modules); compiler.Failed() {
 			return nil
 		}
 		return newProgram(compiler)

@@ -29,6 +29,7 @@ import (
 	"github.com/remit/remit/bundles/internal/lint"
 	"github.com/remit/remit/bundles/internal/planned"
 	"github.com/remit/remit/bundles/internal/readset"
+	"github.com/remit/remit/bundles/internal/typememo"
 )
 
 // DefaultBudget bounds a rule's running time when the caller does not.
@@ -79,7 +80,7 @@ func compile(c archive.Contents, capabilities *ast.Capabilities, keepPrint bool)
 		return nil, err
 	}
 	compiler := ast.NewCompiler().WithCapabilities(capabilities).WithEnablePrintStatements(keepPrint)
-	if compiler.Compile(modules); compiler.Failed() {
+	if typememo.Compile(compiler, modules); compiler.Failed() {
 		return nil, compiler.Errors
 	}
 	return compiler, nil

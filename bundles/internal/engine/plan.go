@@ -11,6 +11,7 @@ import (
 
 	"github.com/remit/remit/bundles/internal/lint"
 	"github.com/remit/remit/bundles/internal/planned"
+	"github.com/remit/remit/bundles/internal/typememo"
 )
 
 // planAfter is how many evaluations show that planning, which costs as much as compiling again, will pay.
@@ -33,7 +34,7 @@ func (e *Engine) Plan() int {
 		return 0
 	}
 	// Without a plan the interpreter goes on as before.
-	rules, _ := planned.Compile(context.Background(), modules, lint.Capabilities(), slices.Sorted(maps.Keys(byPath)))
+	rules, _ := planned.Compile(context.Background(), typememo.Add(modules), lint.Capabilities(), slices.Sorted(maps.Keys(byPath)))
 	for path, rule := range rules {
 		if q := byPath[path]; q != nil {
 			q.planned.Store(rule)
