@@ -82,6 +82,7 @@ func (s *scene) await(standing api.DenialStanding) (found api.Denial) {
 		found = all[i]
 		return nil
 	})
+	s.t.Logf("its cause: %+v", found.Attribution)
 	return found
 }
 

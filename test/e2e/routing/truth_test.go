@@ -283,7 +283,10 @@ func observedPods(s *scene) {
 	s.object = "Deployment guarded/observed"
 	s.Cluster.Apply(s.t, stage.Namespace("guarded")).Expect(s.t, 0)
 	s.kubectl("label", "namespace", "guarded", "pod-security.kubernetes.io/enforce=baseline")
-	s.start(s.file(stage.Deployment("guarded", "observed")))
+	// The search compares when this landed with when its Pods were made. Gitea dates a merge at once, but a push only when
+	// its queue comes to it, which can be after Flux has applied it.
+	s.merge(s.Bob, "Add a workload", s.file(stage.Deployment("guarded", "observed")))
+	s.start(stage.Files{"observed/README.md": "Observed.\n"})
 	s.runPods("guarded", "observed")
 	pull := s.merge(s.Alice, "See the node's processes", s.file(stage.Deployment("guarded", "observed", "hostPID: true")))
 	s.sync(true)
