@@ -28,14 +28,16 @@ func NewArchive(db *store.Store, keys *Keys) *Archive {
 
 // Open returns a release's content. The bundles' Info may be that of another release with the same content.
 func (a *Archive) Open(ctx context.Context, release api.Release) (signedpair.Pair, error) {
-	if pair, ok := a.opened.Get(release.Revisions); ok {
+	trust := a.keys.loaded.Load().trust
+	// The key that vouched for cached content may have been removed since.
+	if pair, ok := a.opened.Get(release.Revisions); ok && trust.Has(pair.Cluster.Info().KeyID) {
 		return pair, nil
 	}
 	archives, err := a.db.Archives(ctx, release.ReleaseID)
 	if err != nil {
 		return signedpair.Pair{}, err
 	}
-	pair, err := signedpair.OpenRelease(archives, a.keys.loaded.Load().trust, release.ReleaseID)
+	pair, err := signedpair.OpenRelease(archives, trust, release.ReleaseID)
 	if err == nil {
 		a.opened.Add(release.Revisions, pair)
 	}
