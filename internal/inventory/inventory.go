@@ -36,6 +36,13 @@ func Needs(rules []bundles.Rule, extra []string, catalog kube.Catalog) ([]schema
 			return nil, diag.WithHint(fmt.Errorf("rule %s reads data.inventory without naming a kind, so the agent cannot tell what to watch", rule.ID),
 				"name the kind in the rule, or list the kinds with --inventory-kind")
 		}
+		for _, kind := range extra {
+			pattern := kube.ParseKind(kind)
+			unanswered := slices.Contains(catalog.Unavailable, pattern.Group) && len(catalog.Matching(pattern)) == 0
+			if open && unanswered {
+				return nil, fmt.Errorf("rule %s may read %s, and the API group %s does not answer", rule.ID, kind, pattern.Group)
+			}
+		}
 		for _, kind := range kinds {
 			found := serving(kind, catalog)
 			if len(found) == 0 && kind.APIVersion != "" && slices.Contains(catalog.Unavailable, kind.Group()) {
