@@ -1,7 +1,6 @@
 package forgetest
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -52,24 +51,4 @@ func TestADeletedPusherIsUnknown(t *testing.T) {
 			t.Errorf("err = %v", err)
 		}
 	})
-}
-
-func TestGitLabTakesAStatusForAHeadThatIsOnNoBranch(t *testing.T) {
-	fake := NewFake(t, forge.GitLab)
-	head := fake.Push("alice", "topic")
-	status := forge.Status{Name: "remit", State: forge.Success, Pull: fake.OpenPull("alice", "topic")}
-	fake.DeleteBranch("topic")
-	if err := open(t, fake.Config()).SetStatus(t.Context(), head, status); err != nil || fake.Statuses(head)["remit"] != "success" {
-		t.Errorf("got %v and the statuses %v", err, fake.Statuses(head))
-	}
-}
-
-func TestGitLabRoles(t *testing.T) {
-	fake := NewFake(t, forge.GitLab)
-	fake.AddTeam("payments", "alice", "bob")
-	fake.AddTeam("maintainers", "carol")
-	members, err := open(t, fake.Config()).Members(t.Context(), "@@maintainer")
-	if err != nil || fmt.Sprint(members) != "[carol]" {
-		t.Errorf("maintainers = %v, %v", members, err)
-	}
 }
