@@ -1,2 +1,2 @@
-// Package policy holds the tests of the shipped policy that need Go, since rego/ holds none.
+// Package policy holds the tests of the shipped rules that need Go, which keeps them out of the policy folder rego/.
 package policy

@@ -1,6 +1,7 @@
-package policy
+package rego
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -8,10 +9,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-
-	"github.com/remit/remit/rego"
 )
 
+// No Go file may be embedded, or remit init would write it into a policy.
 func TestEveryPolicyFileIsEmbedded(t *testing.T) {
 	list := func(fsys fs.FS) (names []string) {
 		err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -25,13 +25,19 @@ func TestEveryPolicyFileIsEmbedded(t *testing.T) {
 		}
 		return names
 	}
-	onDisk := slices.DeleteFunc(list(os.DirFS("../../rego")), func(name string) bool {
+	onDisk := slices.DeleteFunc(list(os.DirFS(".")), func(name string) bool {
 		return path.Ext(name) == ".go"
 	})
-	embedded := slices.Concat(list(rego.Policy), list(rego.Packs))
+	embedded := slices.Concat(list(Policy), list(Packs))
 	slices.Sort(onDisk)
 	slices.Sort(embedded)
 	if diff := cmp.Diff(onDisk, embedded); diff != "" {
-		t.Errorf("rego/embed.go (-on disk +embedded):\n%s", diff)
+		t.Errorf("embed.go (-on disk +embedded):\n%s", diff)
+	}
+}
+
+func TestThePolicyThatInitWritesHoldsNoPack(t *testing.T) {
+	if _, err := fs.Stat(Policy, "packs"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("looking for packs in the policy gave %v, want %v", err, fs.ErrNotExist)
 	}
 }
