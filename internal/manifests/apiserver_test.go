@@ -52,6 +52,7 @@ func TestFindFlaw(t *testing.T) {
 		"apiVersion: apps/v1, kind: Deploymnet":                                          "mean Deployment?",
 		"apiVersion: apps/v1, kind: Statefulset":                                         "mean StatefulSet?",
 		"apiVersion: v1, kind: Pdo":                                                      "mean Pod?",
+		"apiVersion: v1, kind: Ｐｏｄ":                                                      "mean Pod?",
 		"apiVersion: v1, kind: Deployment":                                               "mean apiVersion: apps/v1?",
 		"apiVersion: app/v1, kind: DaemonSet":                                            "mean apiVersion: apps/v1?",
 		"apiVersion: networking.k8s.io/v1, kind: NetworkPolicies":                        "mean NetworkPolicy?",

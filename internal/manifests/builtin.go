@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/agnivade/levenshtein"
+	"golang.org/x/text/unicode/norm"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -108,9 +109,10 @@ func meant(ref bundles.ObjectRef) string {
 	return ""
 }
 
-// isSlipFor allows one wrong letter in a short name, two in a long one, letters in the wrong order, and a plural.
+// isSlipFor allows one wrong letter in a short name, two in a long one, letters in the wrong order, a plural,
+// and the full-width letters that an East Asian input method types.
 func isSlipFor(written, name string) bool {
-	written, name = strings.ToLower(written), strings.ToLower(name)
+	written, name = strings.ToLower(norm.NFKC.String(written)), strings.ToLower(name)
 	distance := levenshtein.ComputeDistance(written, name)
 	sameLetters := slices.Equal(slices.Sorted(slices.Values([]byte(written))), slices.Sorted(slices.Values([]byte(name))))
 	isPlural := written == strings.TrimSuffix(name, "y")+"ies"
