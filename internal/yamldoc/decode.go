@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -109,6 +110,8 @@ func (d *decoder) decodeMap(value any, into reflect.Value, path []string) {
 	}
 }
 
+const numberHint = "write only its digits, with no quotes and no unit"
+
 func (d *decoder) decodeLeaf(value any, into reflect.Value, path []string) {
 	raw, err := json.Marshal(value)
 	if err == nil {
@@ -122,6 +125,10 @@ func (d *decoder) decodeLeaf(value any, into reflect.Value, path []string) {
 		d.faults = append(d.faults, Fault{path, err.Error(), diag.Hint(err)})
 	case into.Kind() == reflect.Bool:
 		d.mismatch(path, "true or false", "")
+	case into.CanInt():
+		d.mismatch(path, "a whole number", numberHint)
+	case into.CanUint():
+		d.mismatch(path, fmt.Sprintf("a whole number from 0 to %d", uint64(math.MaxUint64)>>(64-into.Type().Bits())), numberHint)
 	default:
 		d.mismatch(path, "text", "put it in quotes")
 	}
