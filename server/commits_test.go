@@ -87,3 +87,22 @@ func TestARolloutCanWaitForAnUploadedCommit(t *testing.T) {
 	r.awaitCommit("stable", "aaaaaaa", "superseded")
 	r.awaitCommit("stable", "--help", "not the id of a commit")
 }
+
+func TestACommitIsServedWhereItsBundlesAreAlready(t *testing.T) {
+	t.Parallel()
+	r := startForUploads(t, Config{AnonymousRead: true})
+	publisher := r.api(r.token("ci", api.RolePublisher))
+	upload := func(content string, release bundles.Release) {
+		archives, err := releasetest.Content(t, content).Sign(r.key.SigningKey, release)
+		check(t, err)
+		_, err = publisher.Publish(t.Context(), api.Upload{Archives: archives})
+		check(t, err)
+	}
+	upload("same", bundles.Release{Channel: "stable", Commit: "aaaaaaaaaa", Sequence: 1})
+	upload("same", bundles.Release{Channel: "canary", Commit: "bbbbbbbbbb", Sequence: 2})
+	r.awaitCommit("stable", "bbbbbbbbbb", "served")
+	r.awaitCommit("production", "bbbbbbbbbb", "pending")
+
+	upload("other", bundles.Release{Channel: "canary", Commit: "cccccccccc", Sequence: 3})
+	r.awaitCommit("stable", "cccccccccc", "pending")
+}

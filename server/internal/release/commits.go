@@ -47,6 +47,8 @@ func (s *Commits) Route() httpapi.Route {
 type commitFacts struct {
 	// releases are the channel's, newest first.
 	releases []api.Release
+	// everywhere are the newest releases of all channels.
+	everywhere []api.Release
 	// last is the server's newest build, and passed its newest that did not fail.
 	last, passed store.Build
 	// content is what passed gave. A build that changed nothing has no release to say so.
@@ -71,8 +73,12 @@ func (s *Commits) status(ctx context.Context, channel, commit string) (api.Commi
 	}
 	built, _ := s.includes(ctx, facts.passed.Commit, commit)
 	servedEarlier := slices.ContainsFunc(facts.releases, func(r api.Release) bool { return strings.HasPrefix(r.Commit, commit) })
+	// Promoting the bundles that a channel serves already makes no release there to name their commit.
+	sameElsewhere := slices.ContainsFunc(facts.everywhere, func(r api.Release) bool {
+		return r.Channel != channel && strings.HasPrefix(r.Commit, commit) && r.Revisions == head.Revisions
+	})
 	switch {
-	case built && facts.content == contentOf(head.Revisions):
+	case sameElsewhere, built && facts.content == contentOf(head.Revisions):
 		status.State = api.CommitServed
 	case built && channel == s.Channel, servedEarlier && known:
 		status.State = api.CommitSuperseded
@@ -99,6 +105,9 @@ func (s *Commits) gather(ctx context.Context, channel string) (facts commitFacts
 		}
 	}
 	if facts.releases, err = s.DB.Releases(ctx, channel, searchDepth); err != nil {
+		return facts, false, err
+	}
+	if facts.everywhere, err = s.DB.Releases(ctx, "", searchDepth); err != nil {
 		return facts, false, err
 	}
 	if facts.content, err = s.DB.Setting(ctx, builtSetting(s.Channel)); err != nil {
