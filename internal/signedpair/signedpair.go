@@ -34,12 +34,24 @@ func Open(archives api.Archives, trust *bundles.Trust, channel string) (Pair, er
 	if err != nil {
 		return Pair{}, fmt.Errorf("forge.tar.gz: %w", err)
 	}
-	c, f := cluster.Info(), forge.Info()
-	if c.Channel != f.Channel || c.Sequence != f.Sequence || c.Commit != f.Commit || c.KeyID != f.KeyID {
-		err := fmt.Errorf("the bundles are from different releases: cluster is %s/%d, forge is %s/%d", c.Channel, c.Sequence, f.Channel, f.Sequence)
+	if how := difference(cluster.Info(), forge.Info()); how != "" {
+		err := fmt.Errorf("the bundles are from different releases: %s", how)
 		return Pair{}, diag.WithHint(err, "take both from one run of remit build")
 	}
 	return Pair{Cluster: cluster, Forge: forge}, nil
+}
+
+// difference says what shows that two bundles were not signed as one release. It is empty if they were.
+func difference(cluster, forge bundles.Info) string {
+	switch {
+	case cluster.Channel != forge.Channel || cluster.Sequence != forge.Sequence:
+		return fmt.Sprintf("cluster is %s/%d, forge is %s/%d", cluster.Channel, cluster.Sequence, forge.Channel, forge.Sequence)
+	case cluster.Commit != forge.Commit:
+		return fmt.Sprintf("cluster has the commit %q, forge has %q", cluster.Commit, forge.Commit)
+	case cluster.KeyID != forge.KeyID:
+		return fmt.Sprintf("cluster is signed by the key %s, forge by %s", cluster.KeyID, forge.KeyID)
+	}
+	return ""
 }
 
 // OpenRelease is [Open] for archives that are said to be one particular release.

@@ -39,8 +39,8 @@ func TestBundlesAreAcceptedOnlyAsOneRelease(t *testing.T) {
 	}{
 		{"the channels differ", sign(t, content, key, bundles.Release{Channel: "canary", Sequence: 7, Commit: "abc"}).Forge, "cluster is stable/7, forge is canary/7"},
 		{"the sequences differ", sign(t, content, key, bundles.Release{Channel: "stable", Sequence: 8, Commit: "abc"}).Forge, "cluster is stable/7, forge is stable/8"},
-		{"the commits differ", sign(t, content, key, bundles.Release{Channel: "stable", Sequence: 7, Commit: "def"}).Forge, "different releases"},
-		{"two trusted keys signed one each", sign(t, content, second, release).Forge, "different releases"},
+		{"the commits differ", sign(t, content, key, bundles.Release{Channel: "stable", Sequence: 7, Commit: "def"}).Forge, `cluster has the commit "abc", forge has "def"`},
+		{"two trusted keys signed one each", sign(t, content, second, release).Forge, "cluster is signed by the key "},
 		{"the cluster bundle is given twice", good.Cluster, "forge.tar.gz: "},
 	} {
 		pair, err := signedpair.Open(api.Archives{Cluster: good.Cluster, Forge: tc.forge}, trust, "")
