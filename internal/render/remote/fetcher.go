@@ -98,6 +98,10 @@ func (f *Fetcher) cached(digest string, download func(proven bool) ([]byte, erro
 		return download(false)
 	}
 	digest = strings.ToLower(match[1])
+	// Sources with the same content take turns, so that the second finds it in the cache. A failure is not shared.
+	turn, _ := once(f, "turn "+digest, func() (*sync.Mutex, error) { return new(sync.Mutex), nil })
+	turn.Lock()
+	defer turn.Unlock()
 	cache := cachedir.Open(f.CacheDir)
 	if data, ok := cache.GetByDigest(digest); ok {
 		return data, nil

@@ -8,7 +8,10 @@ import (
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/remit/remit/internal/render/tree"
@@ -105,6 +108,32 @@ func TestAChartComesFromTheCacheTheSecondTime(t *testing.T) {
 			t.Fatalf("got %q and %v", data, err)
 		}
 		delete(pages, "/web.tgz")
+	}
+}
+
+func TestContentThatSeveralSourcesHoldIsDownloadedOnce(t *testing.T) {
+	f, archive, refused := &Fetcher{CacheDir: t.TempDir()}, []byte("archive"), errors.New("refused")
+	var downloads, failures atomic.Int32
+	var sources sync.WaitGroup
+	for range 16 {
+		sources.Go(func() {
+			data, err := f.cached(digestOf(archive), func(bool) ([]byte, error) {
+				runtime.Gosched() // The other sources ask while this download is under way.
+				if downloads.Add(1) == 1 {
+					return nil, refused
+				}
+				return archive, nil
+			})
+			if errors.Is(err, refused) {
+				failures.Add(1)
+			} else if string(data) != string(archive) {
+				t.Errorf("got %q, %v", data, err)
+			}
+		})
+	}
+	sources.Wait()
+	if downloads.Load() != 2 || failures.Load() != 1 {
+		t.Errorf("got %d downloads and %d failures, want one that fails its own source and one for all the others", downloads.Load(), failures.Load())
 	}
 }
 
