@@ -55,11 +55,16 @@ func (d *Denial) Note(at time.Time, kind TimelineKind, cluster, text string) {
 	}) {
 		return
 	}
-	d.Timeline = append(d.Timeline, entry)
-	slices.SortStableFunc(d.Timeline, func(a, b TimelineEntry) int { return a.Time.Compare(b.Time) })
-	if len(d.Timeline) > MaxTimeline {
-		d.Timeline = slices.Delete(d.Timeline, MaxTimeline/2, MaxTimeline/2+1)
+	d.Timeline = TrimTimeline(append(d.Timeline, entry))
+}
+
+// TrimTimeline sorts entries by time, in place, and drops from their middle those beyond [MaxTimeline].
+func TrimTimeline(entries []TimelineEntry) []TimelineEntry {
+	slices.SortStableFunc(entries, func(a, b TimelineEntry) int { return a.Time.Compare(b.Time) })
+	if extra := len(entries) - MaxTimeline; extra > 0 {
+		return slices.Delete(entries, MaxTimeline/2, MaxTimeline/2+extra)
 	}
+	return entries
 }
 
 // TeamLabels gives the teams, or [NoTeam] if there is none.

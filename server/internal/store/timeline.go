@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 
 	"github.com/remit/remit/internal/api"
 )
@@ -17,11 +16,7 @@ const trimEvery = 25
 func (q Queries) Timeline(ctx context.Context, id string) ([]api.TimelineEntry, error) {
 	entries, err := selectAll(ctx, q, func(e *api.TimelineEntry) []any { return []any{jsonColumn{e}} },
 		`SELECT body FROM denial_notes WHERE denial = $1 ORDER BY number`, id)
-	slices.SortStableFunc(entries, func(a, b api.TimelineEntry) int { return a.Time.Compare(b.Time) })
-	if extra := len(entries) - api.MaxTimeline; extra > 0 {
-		entries = slices.Delete(entries, api.MaxTimeline/2, api.MaxTimeline/2+extra)
-	}
-	return entries, err
+	return api.TrimTimeline(entries), err
 }
 
 // addNotes adds a record's new entries to its timeline. As in [api.Denial.Note], a second copy of an
