@@ -32,15 +32,9 @@ func Needs(rules []bundles.Rule, extra []string, catalog kube.Catalog) ([]schema
 			needed = append(needed, kube.Namespaces)
 		}
 		kinds, open := rule.InventoryKinds()
-		if open && len(extra) == 0 {
-			return nil, diag.WithHint(fmt.Errorf("rule %s reads data.inventory without naming a kind, so the agent cannot tell what to watch", rule.ID),
-				"name the kind in the rule, or list the kinds with --inventory-kind")
-		}
-		for _, kind := range extra {
-			pattern := kube.ParseKind(kind)
-			unanswered := slices.Contains(catalog.Unavailable, pattern.Group) && len(catalog.Matching(pattern)) == 0
-			if open && unanswered {
-				return nil, fmt.Errorf("rule %s may read %s, and the API group %s does not answer", rule.ID, kind, pattern.Group)
+		if open {
+			if err := checkExtra(rule.ID, extra, catalog); err != nil {
+				return nil, err
 			}
 		}
 		for _, kind := range kinds {
@@ -57,6 +51,21 @@ func Needs(rules []bundles.Rule, extra []string, catalog kube.Catalog) ([]schema
 		}
 	}
 	return needed, nil
+}
+
+// checkExtra says why the extra kinds cannot stand in for those that a rule computes.
+func checkExtra(rule string, extra []string, catalog kube.Catalog) error {
+	if len(extra) == 0 {
+		return diag.WithHint(fmt.Errorf("rule %s reads data.inventory without naming a kind, so the agent cannot tell what to watch", rule),
+			"name the kind in the rule, or list the kinds with --inventory-kind")
+	}
+	for _, kind := range extra {
+		pattern := kube.ParseKind(kind)
+		if slices.Contains(catalog.Unavailable, pattern.Group) && len(catalog.Matching(pattern)) == 0 {
+			return fmt.Errorf("rule %s may read %s, and the API group %s does not answer", rule, kind, pattern.Group)
+		}
+	}
+	return nil
 }
 
 func serving(kind bundles.ObjectRef, catalog kube.Catalog) []schema.GroupVersionResource {
