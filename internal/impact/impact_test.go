@@ -32,11 +32,7 @@ violation contains {"msg": c.name, "path": ["spec", "containers", i, "privileged
 
 func policy(t *testing.T, settings string) *bundles.Bundle {
 	t.Helper()
-	compiled, report := bundles.Compile(fstest.MapFS{"remit.yaml": {Data: []byte(settings)}, "cluster/rule.rego": {Data: []byte(privilegedRule)}})
-	if compiled == nil {
-		t.Fatalf("%+v", report.Problems)
-	}
-	return compiled.Bundle(bundles.GateCluster)
+	return releasetest.Compile(t, fstest.MapFS{"remit.yaml": {Data: []byte(settings)}, "cluster/rule.rego": {Data: []byte(privilegedRule)}}).Cluster
 }
 
 func object(t *testing.T, text string) (o bundles.Object) {

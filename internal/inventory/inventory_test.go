@@ -20,17 +20,14 @@ import (
 	"github.com/remit/remit/bundles"
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/kube"
+	"github.com/remit/remit/internal/releasetest"
 )
 
 // denyIf compiles one rule, which denies a ConfigMap on that condition.
 func denyIf(t *testing.T, condition string) *bundles.Bundle {
 	t.Helper()
 	rule := "# METADATA\n# title: T\n# custom: {id: look, kinds: [ConfigMap], fix: Fix it.}\npackage remit.cluster.look\n\nviolation contains {\"msg\": \"found\"} if " + condition
-	policy, report := bundles.Compile(fstest.MapFS{"cluster/look/rule.rego": {Data: []byte(rule)}})
-	if policy == nil {
-		t.Fatalf("%+v", report.Problems)
-	}
-	return policy.Bundle(bundles.GateCluster)
+	return releasetest.Compile(t, fstest.MapFS{"cluster/look/rule.rego": {Data: []byte(rule)}}).Cluster
 }
 
 func TestNeedsNamesWhatRulesReadOrSaysWhyItCannot(t *testing.T) {

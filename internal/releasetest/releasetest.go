@@ -49,9 +49,15 @@ func Marker(t testing.TB, bundle *bundles.Bundle) string {
 // Content compiles the policy that holds [Rule].
 func Content(t testing.TB, marker string) signedpair.Pair {
 	t.Helper()
-	policy, report := bundles.Compile(fstest.MapFS{RuleFile: {Data: []byte(Rule(marker))}})
+	return Compile(t, fstest.MapFS{RuleFile: {Data: []byte(Rule(marker))}})
+}
+
+// Compile ends the test unless the files are a policy that passes the lint.
+func Compile(t testing.TB, files fstest.MapFS) signedpair.Pair {
+	t.Helper()
+	policy, report := bundles.Compile(files)
 	if policy == nil {
-		t.Fatalf("the marker rule does not compile: %+v", report.Problems)
+		t.Fatalf("the policy does not compile: %+v", report.Problems)
 	}
 	return signedpair.Of(policy)
 }

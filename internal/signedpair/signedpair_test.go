@@ -73,11 +73,7 @@ func TestAReleaseIsHeldOnlyIfAGateLosesAllItsRules(t *testing.T) {
 		for _, gate := range gates {
 			files[string(gate)+"/rule.rego"] = &fstest.MapFile{Data: []byte(rules[gate])}
 		}
-		compiled, report := bundles.Compile(files)
-		if compiled == nil {
-			t.Fatalf("%+v", report.Problems)
-		}
-		return signedpair.Of(compiled)
+		return releasetest.Compile(t, files)
 	}
 	const cluster, forge = bundles.GateCluster, bundles.GateForge
 	key, release := releasetest.NewKey(t), bundles.Release{Sequence: 1}

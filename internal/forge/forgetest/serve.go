@@ -207,3 +207,13 @@ func (f *Fake) listMembers(prefix string, describe func(*account) object, others
 		f.replyPage(w, r, "page", members)
 	}
 }
+
+// Replies answers each path with its JSON, and any other with 404.
+func Replies(byPath map[string]string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if byPath[r.URL.Path] == "" {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		fmt.Fprint(w, byPath[r.URL.Path])
+	}
+}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/remit/remit/internal/diag"
 	"github.com/remit/remit/internal/forge"
+	"github.com/remit/remit/internal/forge/forgetest"
 	"github.com/remit/remit/internal/forge/github"
 )
 
@@ -27,16 +28,6 @@ func connectTo(t *testing.T, handler http.HandlerFunc) *github.Client {
 		t.Fatal(err)
 	}
 	return client
-}
-
-// replies answers each path with its JSON, and any other with 404.
-func replies(byPath map[string]string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if byPath[r.URL.Path] == "" {
-			w.WriteHeader(http.StatusNotFound)
-		}
-		fmt.Fprint(w, byPath[r.URL.Path])
-	}
 }
 
 func TestOnlyGitHubsHostedSitesHaveAnAPIHost(t *testing.T) {
@@ -61,7 +52,7 @@ func TestAPullRequestNamesTheForkThatItComesFrom(t *testing.T) {
 		{"a fork is named", `{"id": 2, "full_name": "alice/gitops"}`, forge.Branch{Repo: "alice/gitops", Name: "topic"}},
 		{"a deleted fork's branch is not taken for one of the repository", `null`, forge.Branch{}},
 	} {
-		client := connectTo(t, replies(map[string]string{repo + "/pulls/1": `{"base": {"repo": {"id": 1}}, "head": {"ref": "topic", "repo": ` + tc.headRepo + `}}`}))
+		client := connectTo(t, forgetest.Replies(map[string]string{repo + "/pulls/1": `{"base": {"repo": {"id": 1}}, "head": {"ref": "topic", "repo": ` + tc.headRepo + `}}`}))
 		if pull, err := client.Pull(t.Context(), 1); err != nil || pull.Source != tc.want {
 			t.Errorf("%s: got %+v, %v, want %+v", tc.name, pull.Source, err, tc.want)
 		}
@@ -69,7 +60,7 @@ func TestAPullRequestNamesTheForkThatItComesFrom(t *testing.T) {
 }
 
 func TestPushesToAForkAreAskedOfTheFork(t *testing.T) {
-	client := connectTo(t, replies(map[string]string{
+	client := connectTo(t, forgetest.Replies(map[string]string{
 		repo + "/activity":                    `[{"actor": {"id": 1, "login": "bob"}}]`,
 		"/api/v3/repos/alice/gitops/activity": `[{"actor": {"id": 2, "login": "Alice"}}]`,
 	}))
@@ -94,7 +85,7 @@ func TestAnApprovalIsWeighedAgainstTheTimeline(t *testing.T) {
 		{"so does a change that GitHub made itself", `[{"event": "automatic_base_change_succeeded", "created_at": "2030-01-01T13:00:00Z"}]`, "the target branch has changed"},
 		{"a timeline that cannot be read is an error", "", "read the pull request's timeline"},
 	} {
-		client := connectTo(t, replies(map[string]string{
+		client := connectTo(t, forgetest.Replies(map[string]string{
 			repo + "/pulls/1/reviews":   `[{"user": {"id": 3, "login": "carol"}, "state": "APPROVED", "commit_id": "head", "submitted_at": "2030-01-01T12:00:00Z"}]`,
 			repo + "/issues/1/timeline": tc.timeline,
 		}))
@@ -113,7 +104,7 @@ func TestAnApprovalIsWeighedAgainstTheTimeline(t *testing.T) {
 }
 
 func TestAStatusInAnotherCaseReplacesTheEarlierOne(t *testing.T) {
-	client := connectTo(t, replies(map[string]string{repo + "/commits/head/statuses": `[
+	client := connectTo(t, forgetest.Replies(map[string]string{repo + "/commits/head/statuses": `[
 		{"context": "REMIT", "state": "success", "creator": {"id": 2, "login": "alice"}},
 		{"context": "remit", "state": "failure", "creator": {"id": 1, "login": "bot"}}]`}))
 	got, err := client.Statuses(t.Context(), "head", []string{"remit"})

@@ -36,16 +36,6 @@ func connectTo(t *testing.T, handler http.HandlerFunc) *gitlab.Client {
 	return open(t, forge.Config{Kind: forge.GitLab, URL: server.URL, Repo: "acme/gitops"})
 }
 
-// replies answers each path with its JSON, and any other with 404.
-func replies(byPath map[string]string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if byPath[r.URL.Path] == "" {
-			w.WriteHeader(http.StatusNotFound)
-		}
-		fmt.Fprint(w, byPath[r.URL.Path])
-	}
-}
-
 func TestAMergeRequestNamesItsSourcePipelineAndMergeCommit(t *testing.T) {
 	const own, fork = `"source_project_id": 1, `, `"source_project_id": 2, `
 	topic := forge.Branch{Name: "topic"}
@@ -63,7 +53,7 @@ func TestAMergeRequestNamesItsSourcePipelineAndMergeCommit(t *testing.T) {
 		{"a fast-forward ends at the head", own + `"state": "merged"`, topic, 0, "head"},
 		{"closing merges nothing", own + `"state": "closed", "squash_commit_sha": "squash"`, topic, 0, ""},
 	} {
-		client := connectTo(t, replies(map[string]string{request: `{"iid": 1, "sha": "head", "source_branch": "topic", "target_project_id": 1, ` + tc.fields + `}`}))
+		client := connectTo(t, forgetest.Replies(map[string]string{request: `{"iid": 1, "sha": "head", "source_branch": "topic", "target_project_id": 1, ` + tc.fields + `}`}))
 		got, err := client.Pull(t.Context(), 1)
 		if err != nil || got.Source != tc.source || got.Pipeline != tc.pipeline || got.MergeCommit != tc.mergeCommit {
 			t.Errorf("%s: got %+v, %v", tc.name, got, err)
@@ -86,7 +76,7 @@ func TestAnApprovalIsTiedToTheHeadOfItsTime(t *testing.T) {
 		{"a comment in the words of such a change does not", later, "new", note(false, "changed target branch from `a` to `main`"), "it counts"},
 		{"a history that cannot be read is an error", later, "new", "", "read the merge request's history"},
 	} {
-		client := connectTo(t, replies(map[string]string{
+		client := connectTo(t, forgetest.Replies(map[string]string{
 			request + "/approvals": `{"approved_by": [{"user": {"id": 3, "username": "carol"}, "approved_at": ` + tc.approvedAt + `}]}`,
 			request + "/versions":  `[{"head_commit_sha": "new", "created_at": ` + noon + `}, {"head_commit_sha": "old", "created_at": "2030-01-01T11:00:00Z"}]`,
 			request + "/notes":     tc.notes,
@@ -105,7 +95,7 @@ func TestAnApprovalIsTiedToTheHeadOfItsTime(t *testing.T) {
 }
 
 func TestPushesAreAskedOfTheForkAndLeaveOutATagOfTheSameName(t *testing.T) {
-	client := connectTo(t, replies(map[string]string{"/api/v4/projects/2/events": `[
+	client := connectTo(t, forgetest.Replies(map[string]string{"/api/v4/projects/2/events": `[
 		{"author_id": 1, "author_username": "bob", "push_data": {"ref_type": "tag", "ref": "topic"}},
 		{"author_id": 2, "author_username": "Alice", "push_data": {"ref_type": "branch", "ref": "topic"}}]`}))
 	for fork, want := range map[string]string{"2": "alice", "3": "if that exists, the forge token needs read access to the fork, project 3"} {
@@ -120,7 +110,7 @@ func TestPushesAreAskedOfTheForkAndLeaveOutATagOfTheSameName(t *testing.T) {
 }
 
 func TestTheLatestStatusOfAllPipelinesCounts(t *testing.T) {
-	client := connectTo(t, replies(map[string]string{project + "/repository/commits/head/statuses": `[
+	client := connectTo(t, forgetest.Replies(map[string]string{project + "/repository/commits/head/statuses": `[
 		{"id": 1, "name": "remit", "status": "success", "pipeline_id": 7},
 		{"id": 3, "name": "remit", "status": "skipped", "pipeline_id": 9},
 		{"id": 2, "name": "remit", "status": "success", "pipeline_id": 8}]`}))

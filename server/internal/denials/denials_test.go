@@ -13,6 +13,7 @@ import (
 	"github.com/remit/remit/internal/releasetest"
 	"github.com/remit/remit/server/internal/attribute"
 	"github.com/remit/remit/server/internal/store"
+	"github.com/remit/remit/server/internal/store/storetest"
 )
 
 func TestAMalformedReportIsRefusedWithItsReason(t *testing.T) {
@@ -41,11 +42,9 @@ func TestAnEventFromFarInTheFutureTakesTheServersTime(t *testing.T) {
 	now := time.Date(2030, 6, 30, 12, 0, 0, 0, time.UTC)
 	for _, tc := range []struct{ lead, want time.Duration }{{-time.Hour, -time.Hour}, {time.Minute, time.Minute}, {time.Hour, 0}} {
 		t.Run("the agent's clock leads by "+tc.lead.String(), func(t *testing.T) {
-			db, err := store.OpenSQLite(t.Context(), t.TempDir())
-			releasetest.Check(t, err)
-			defer db.Close()
+			db := storetest.Open(t)
 			report := api.AgentReport{Cluster: "prod", Agent: api.AgentStatus{Instance: "agent-0"}, Events: []api.Event{{ID: "a", Time: now.Add(tc.lead)}}}
-			_, err = (&Service{db: db}).storeReport(t.Context(), report, now)
+			_, err := (&Service{db: db}).storeReport(t.Context(), report, now)
 			releasetest.Check(t, err)
 			stored, err := db.NextEvent(t.Context(), &store.EventTurn{}, now)
 			releasetest.Check(t, err)

@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/api"
 	"github.com/remit/remit/internal/releasetest"
 	"github.com/remit/remit/server/internal/store"
+	"github.com/remit/remit/server/internal/store/storetest"
 )
 
 // served is a shelf that remembers each channel's newest sequence.
@@ -28,12 +29,9 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, served: served{}, server: releasetest.NewKey(t), pipeline: releasetest.NewKey(t)}
-	db, err := store.OpenSQLite(t.Context(), t.TempDir())
-	releasetest.Check(t, err)
-	t.Cleanup(func() { db.Close() })
 	keys, err := LoadKeys(r.server.PrivateFile, []string{r.pipeline.PublicFile})
 	releasetest.Check(t, err)
-	r.Publisher = NewPublisher(db, keys, r.served, slog.New(slog.DiscardHandler))
+	r.Publisher = NewPublisher(storetest.Open(t), keys, r.served, slog.New(slog.DiscardHandler))
 	return r
 }
 
