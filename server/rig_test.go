@@ -100,14 +100,12 @@ func startForUploads(t *testing.T, config Config) *rig {
 	return start(t, key, config)
 }
 
-// restart keeps the data and the address.
+// restart keeps the data. It keeps the port only if the test named one, since a port that was given up may be taken meanwhile.
 func (r *rig) restart() *rig {
 	r.t.Helper()
-	config := r.config
-	config.Listen = r.listener.Addr().String()
 	r.stop()
 	http.DefaultClient.CloseIdleConnections()
-	return start(r.t, r.key, config)
+	return start(r.t, r.key, r.config)
 }
 
 func policyDir(t *testing.T, marker string) string {
